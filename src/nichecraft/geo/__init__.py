@@ -1,0 +1,1 @@
+"""Grids, coordinate systems and metres on the sphere. Longitude always comes before latitude."""

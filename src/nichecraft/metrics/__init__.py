@@ -1,0 +1,16 @@
+"""How well scores separate presences from absences or background."""
+
+from nichecraft.metrics.discrimination import auc, auc_interval, auc_prg, boyce, cor
+from nichecraft.metrics.thresholds import ThresholdRule, at_threshold, max_tss, threshold
+
+__all__ = [
+    "ThresholdRule",
+    "at_threshold",
+    "auc",
+    "auc_interval",
+    "auc_prg",
+    "boyce",
+    "cor",
+    "max_tss",
+    "threshold",
+]

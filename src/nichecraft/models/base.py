@@ -1,0 +1,167 @@
+"""What every model shares: input checks, class labels and the scikit-learn interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from nichecraft.arrays import Array, Floats, Ints, Mask
+from nichecraft.errors import InputError, unknown
+from nichecraft.models.scorers.base import Scorer
+
+Categorical = Sequence[int | str] | None
+RandomState = int | np.random.RandomState | None
+UNSEEN_CLASS = -1.0
+
+
+@dataclass(frozen=True)
+class Training:
+    """Checked training rows: finite, with positive weights, and with both classes present."""
+
+    X: Floats
+    """Rows by predictors, float64. Categorical columns hold numeric class codes."""
+    present: Mask
+    weight: Floats
+    """Frequency weights as the caller gave them; classes are not yet balanced."""
+    categorical: Mask
+    names: tuple[str, ...]
+
+    def balanced_weight(self) -> Floats:
+        """The weights, with the background scaled to weigh as much as the presences."""
+        ratio = self.weight[self.present].sum() / self.weight[~self.present].sum()
+        return np.where(self.present, self.weight, self.weight * ratio)
+
+    def rows(self, which: Mask | Ints) -> "Training":
+        return replace(
+            self, X=self.X[which], present=self.present[which], weight=self.weight[which]
+        )
+
+
+class SuitabilityModel(ClassifierMixin, BaseEstimator):
+    """A classifier of presences (the greater label) against background or absences.
+
+    A model supplies `_fit`, which returns a `Scorer`. Everything after fitting, from
+    `predict_proba` to saving and mapping, goes through that scorer.
+    """
+
+    categorical: Categorical
+
+    def _fit(self, training: Training) -> Scorer:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to rows of predictors. Weights count as repeats; the model balances the classes."""
+        self.scorer_ = self._fit(self._checked(X, y, sample_weight))
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Two columns, of which the second is suitability from 0 to 1."""
+        layers = self._layers(X)
+        suitability = self.scorer_(layers)
+        return np.column_stack([1 - suitability, suitability])
+
+    def predict(self, X: Any) -> Array:
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _rng(self) -> np.random.Generator:
+        """A generator seeded from the `random_state` parameter of a model that has one."""
+        state = check_random_state(getattr(self, "random_state", 0))
+        return np.random.default_rng(state.randint(2**31 - 1))
+
+    def _layers(self, X: Any) -> Floats:
+        """Checked rows to predict, turned to the predictors-by-rows layout of scorers."""
+        check_is_fitted(self, "scorer_")
+        X = validate_data(self, _without_geometry(X), reset=False, skip_check_array=True)
+        return np.ascontiguousarray(self._numeric(X).T)
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        X = validate_data(self, _without_geometry(X), skip_check_array=True)
+        columns = self._categorical_columns(X)
+        self.class_labels_ = {
+            index: labels for index in columns if (labels := _text_labels(X, index)) is not None
+        }
+        X = self._numeric(X).astype(np.float64, copy=False)
+        y = self._checked_labels(y, len(X))
+        weight = _checked_weights(sample_weight, len(X))
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
+        categorical = np.isin(np.arange(X.shape[1]), columns)
+        training = Training(X, y == self.classes_[-1], weight, categorical, tuple(names))
+        if not weight.all():
+            training = training.rows(weight > 0)
+        if training.present.all() or not training.present.any():
+            raise InputError(
+                "The rows hold only one class: a model needs presences (1) "
+                "and background or absences (0), with weights above zero."
+            )
+        return training
+
+    def _checked_labels(self, y: Any, rows: int) -> Array:
+        names = self.__dict__.get("feature_names_in_")
+        y = validate_data(self, y=y)
+        if names is not None:  # validating y alone forgets the names of X
+            self.feature_names_in_ = names
+        check_classification_targets(y)
+        if len(y) != rows:
+            raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
+        self.classes_ = np.unique(y)
+        if len(self.classes_) > 2:
+            raise InputError(
+                "Only binary classification is supported: y must hold presences (1) "
+                f"and background or absences (0), but has {len(self.classes_)} classes."
+            )
+        return y
+
+    def _categorical_columns(self, X: Any) -> list[int]:
+        if self.categorical is None:
+            return []
+        names = list(getattr(self, "feature_names_in_", []))
+        declared = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        for column in declared:
+            if isinstance(column, str) and column not in names:
+                raise unknown("column", column, names)
+            if not isinstance(column, str) and not 0 <= column < np.shape(X)[1]:
+                raise InputError(f"Categorical column {column} is not among {np.shape(X)[1]}.")
+        return [names.index(c) if isinstance(c, str) else int(c) for c in declared]
+
+    def _numeric(self, X: Any) -> Floats:
+        if self.class_labels_:
+            X = np.array(X, dtype=object)
+            for index, labels in self.class_labels_.items():
+                codes = {label: float(code) for code, label in enumerate(labels)}
+                X[:, index] = [codes.get(str(label), UNSEEN_CLASS) for label in X[:, index]]
+        return check_array(X, dtype=[np.float64, np.float32], estimator=self, input_name="X")
+
+
+def _without_geometry(X: Any) -> Any:
+    geometry = getattr(X, "active_geometry_name", None)
+    return X if geometry is None else X.drop(columns=geometry)
+
+
+def _text_labels(X: Any, index: int) -> list[str] | None:
+    """The sorted labels of a categorical column of text; None for one of numeric codes."""
+    column = np.asarray(X)[:, index]
+    if column.dtype.kind in "OUS" and any(isinstance(label, str) for label in column):
+        return sorted({str(label) for label in column})
+    return None
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="weight")
+    if weight.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weight.shape}, but there are {rows} rows.")
+    if (weight < 0).any() or not weight.any():
+        raise InputError("sample_weight must not be negative, nor all weights zero.")
+    return weight

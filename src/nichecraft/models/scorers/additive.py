@@ -1,0 +1,145 @@
+"""One scorer for every model that is a sum of curves and products: Maxent, GLMs, GAM, MARS."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.compiled import vector_kernel
+from nichecraft.models.scorers.base import Scorer
+
+VALUE, PRODUCT, STEP, CLASS, CURVE = range(5)
+Link = Literal["logistic", "cloglog", "exp", "identity"]
+_BLOCK = 256
+
+
+class Term(NamedTuple):
+    """`weight` times a feature of predictor x, whose index is `first`.
+
+    VALUE    x clipped to `[low, high]`; with one bound, a hinge plus a constant
+    PRODUCT  x times predictor `second`, clipped to `[low, high]`
+    STEP     1 if x >= `low`
+    CLASS    1 if x == `low`
+    CURVE    row `second` of `curves`, tabulated evenly from `low` to `high`, joined by straight
+             lines, and extended along the first and the last of them
+    """
+
+    kind: int
+    first: int
+    weight: float
+    low: float = -np.inf
+    high: float = np.inf
+    second: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(Scorer, kind="additive"):
+    """`link(intercept + sum of terms)`, after clipping each predictor to its `limits`."""
+
+    structure: Ints
+    """Per term: kind, first, second."""
+    numbers: Floats
+    """Per term: weight, low, high."""
+    curves: Floats
+    limits: Floats
+    """Per predictor: the lowest and the highest value let through."""
+    intercept: float
+    link: Link
+
+    @classmethod
+    def of(
+        cls,
+        terms: Iterable[Term],
+        intercept: float,
+        predictors: int,
+        link: Link = "logistic",
+        curves: Floats | None = None,
+        limits: Floats | None = None,
+    ) -> "Additive":
+        used = [term for term in terms if term.weight != 0]
+        return cls(
+            np.array([(t.kind, t.first, t.second) for t in used], dtype=np.int64).reshape(-1, 3),
+            np.array([(t.weight, t.low, t.high) for t in used], dtype=np.float64).reshape(-1, 3),
+            np.zeros((0, 2)) if curves is None else np.ascontiguousarray(curves, dtype=np.float64),
+            np.tile([-np.inf, np.inf], (predictors, 1)) if limits is None else limits.copy(),
+            float(intercept),
+            link,
+        )
+
+    def __post_init__(self) -> None:
+        self.require(self.link in get_args(Link), "unknown link")
+        self.require(self.structure.shape == self.numbers.shape, "terms of unequal length")
+        self.require(self.limits.shape[1:] == (2,) and self.curves.shape[1] > 1, "bad shapes")
+        kind, first, second = self.structure.T
+        weight, low, high = self.numbers.T
+        self.require((self.structure >= 0).all() and (kind <= CURVE).all(), "unknown term")
+        choices = np.where(kind == CURVE, len(self.curves), self.predictors)
+        self.require((first < self.predictors).all() and (second < choices).all(), "bad index")
+        self.require(np.isfinite([*weight, self.intercept]).all(), "a weight is not finite")
+        span = high[kind == CURVE] - low[kind == CURVE]
+        self.require((np.isfinite(span) & (span > 0)).all(), "a curve has no range")
+
+    @property
+    def predictors(self) -> int:
+        return len(self.limits)
+
+    def linear_predictor(self, layers: Floats) -> Floats:
+        total = np.full(layers.shape[1], self.intercept)
+        block = np.empty((self.predictors, _BLOCK))
+        _add_terms(layers, self.limits, self.structure, self.numbers, self.curves, block, total)
+        return total
+
+    def _score(self, layers: Floats) -> Floats:
+        value = self.linear_predictor(layers)
+        if self.link == "identity":
+            return value
+        np.exp(value.clip(-700, 700, out=value), out=value)
+        if self.link == "logistic":
+            return np.divide(value, 1 + value, out=value)
+        if self.link == "cloglog":
+            return np.negative(np.expm1(np.negative(value, out=value), out=value), out=value)
+        return value
+
+
+@vector_kernel
+def _add_terms(
+    layers: Floats,
+    limits: Floats,
+    structure: Ints,
+    numbers: Floats,
+    curves: Floats,
+    block: Floats,
+    total: Floats,
+) -> None:
+    # A block of cells stays in the first-level cache while every term passes over it.
+    last = curves.shape[1] - 1
+    for start in range(0, len(total), _BLOCK):
+        out = total[start : start + _BLOCK]
+        for predictor in range(len(layers)):
+            source, x = layers[predictor, start:], block[predictor]
+            low, high = limits[predictor, 0], limits[predictor, 1]
+            for i in range(len(out)):
+                x[i] = min(max(source[i], low), high)
+        for term in range(len(structure)):
+            kind, x, second = structure[term, 0], block[structure[term, 1]], structure[term, 2]
+            weight, low, high = numbers[term, 0], numbers[term, 1], numbers[term, 2]
+            if kind == VALUE:
+                for i in range(len(out)):
+                    out[i] += weight * min(max(x[i], low), high)
+            elif kind == PRODUCT:
+                other = block[second]
+                for i in range(len(out)):
+                    out[i] += weight * min(max(x[i] * other[i], low), high)
+            elif kind == CURVE:
+                curve, scale = curves[second], last / (high - low)
+                for i in range(len(out)):
+                    position = (x[i] - low) * scale
+                    below = np.uint32(min(max(position, 0.0), last - 1.0))
+                    rise = curve[below + np.uint32(1)] - curve[below]
+                    out[i] += weight * (curve[below] + (position - below) * rise)
+            else:
+                high = low if kind == CLASS else np.inf
+                for i in range(len(out)):
+                    out[i] += weight if (x[i] >= low) & (x[i] <= high) else 0.0

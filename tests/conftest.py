@@ -1,0 +1,47 @@
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(os.environ.get("NICHECRAFT_SHARED", Path(__file__).parents[2] / "shared"))
+REFERENCE_SPECIES = ["nsw01", "awt01", "sa02", "nsw09", "nz02", "can02"]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference outputs and public data, which is not part of the project."""
+    if not SHARED.is_dir():
+        reason = f"needs the reference data in {SHARED} (or set NICHECRAFT_SHARED)"
+        (pytest.fail if os.environ.get("NICHECRAFT_NO_SKIPS") else pytest.skip)(reason)
+    return SHARED
+
+
+@pytest.fixture(scope="session", params=REFERENCE_SPECIES)
+def reference(request, shared):
+    """One species' training and test rows, with what the established programs made of them."""
+    folder = shared / "reference" / request.param
+    train, test, predictions = (
+        pl.read_csv(folder / f"{name}.csv", infer_schema_length=None)
+        for name in ("train", "test", "predictions")
+    )
+    names = [name for name in test.columns if name not in ("occ", "x", "y")]
+    return SimpleNamespace(
+        name=request.param,
+        folder=folder,
+        train=train,
+        test=test,
+        X=train.select(names),
+        y=train["occ"].to_numpy(),
+        X_test=test.select(names),
+        y_test=test["occ"].to_numpy(),
+        categorical=[name for name in names if name in ("age", "toxicats", "ontveg")],
+        predictions=predictions,
+        fits=json.loads((folder / "fits.json").read_text()),
+    )
