@@ -1,0 +1,1 @@
+"""Maxent: its candidate features, their exact solver, the `.lambdas` file and the estimator."""

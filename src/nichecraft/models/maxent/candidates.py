@@ -1,0 +1,231 @@
+"""Every feature that Maxent may use, without ever building their matrix.
+
+There are two hinges for each gap between a predictor's distinct values: often 200,000 features.
+Their means under any distribution follow from running sums along the sorted values.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.compiled import kernel
+from nichecraft.models.base import Training
+from nichecraft.models.maxent import penalties
+from nichecraft.models.scorers.additive import CLASS, PRODUCT, STEP, VALUE
+
+# What is counted at each level, in the order in which the blocks follow the polynomial features.
+FORWARD, REVERSE, ABOVE, EQUAL = range(4)
+_SAME_VALUE = 1e-12
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The distinct values of every predictor, sorted, one predictor after another."""
+
+    value: Floats
+    starts: Ints
+    """Where each predictor's levels begin, and where the last one's end."""
+    codes: Ints
+    """Predictors by rows: the level of each value."""
+
+    @classmethod
+    def of(cls, layers: Floats) -> "Levels":
+        codes = np.empty(layers.shape, dtype=np.uint32)
+        values, starts = [], [0]
+        for layer, code in zip(layers, codes, strict=True):
+            order = layer.argsort()
+            ordered = layer[order]
+            is_new = np.append(True, np.diff(ordered) > _SAME_VALUE * (ordered[-1] - ordered[0]))
+            code[order] = is_new.cumsum(dtype=np.uint32) + np.uint32(starts[-1]) - np.uint32(1)
+            values.append(ordered[is_new])
+            starts.append(starts[-1] + len(values[-1]))
+        return cls(np.concatenate(values), np.array(starts), codes)
+
+    def row_keys(self) -> Ints:
+        """Numbers that are equal for rows whose every value is."""
+        mixers = np.random.default_rng(0).integers(2**63, size=len(self.codes), dtype=np.uint64)
+        return np.einsum("p,pn->n", mixers, self.codes)
+
+
+class Candidates:
+    """Polynomial features, then four blocks with an entry per level.
+
+    Features are not scaled to 0..1 here; their penalties are scaled instead, which comes to the
+    same. A feature that is not on offer has an infinite penalty.
+    """
+
+    def __init__(self, training: Training, classes: str, multiplier: float) -> None:
+        layers = np.ascontiguousarray(training.X.T)
+        self.levels = Levels.of(layers)
+        present, self.categorical = training.present, training.categorical
+        keys = self.levels.row_keys()
+        known = np.sort(keys[~present])
+        nearest = known[known.searchsorted(keys[present]).clip(max=len(known) - 1)]
+        in_background = ~present
+        in_background[present] = nearest != keys[present]
+
+        self.background = layers.compress(in_background, axis=1)
+        self.background_weight = training.weight[in_background]
+        self._codes = self.levels.codes.compress(in_background, axis=1)
+        self.limits = np.column_stack([self.background.min(axis=1), self.background.max(axis=1)])
+        self.presences = float(training.weight[present].sum())
+        self.predictor = np.repeat(np.arange(len(layers)), np.diff(self.levels.starts))
+        self.knot = (self.levels.value + np.roll(self.levels.value, -1)) / 2
+        self._pairs = _pairs(np.flatnonzero(~self.categorical), classes)
+        self.polynomials = len(self._pairs)
+        self._with_ones = np.vstack([self.background, np.ones(self.background.shape[1])])
+
+        share = training.weight[present] / self.presences
+        codes = self.levels.codes.compress(present, axis=1)
+        self._polynomial_ranges = self._ranges_of_polynomials()
+        at_presences = np.vstack([layers[:, present], np.ones(len(share))])[self._pairs].prod(1)
+        self.target = self._means(at_presences @ share, codes, share)
+        self.penalty = multiplier * np.concatenate(
+            [
+                self._polynomial_penalties(at_presences, share, classes),
+                *self._level_penalties(codes, share, classes, multiplier),
+            ]
+        )
+
+    def expected(self, mass: Floats) -> Floats:
+        """The mean of every feature under a distribution over the background."""
+        moments = (self._with_ones * mass) @ self._with_ones.T
+        return self._means(moments[self._pairs[:, 0], self._pairs[:, 1]], self._codes, mass)
+
+    def terms(self, features: Ints) -> tuple[Ints, Floats, Floats]:
+        """Features as the structure and bounds of additive terms, and what each term adds.
+
+        A forward hinge is `max(x, knot) - knot`, and a reverse one `min(x, knot) - knot`.
+        """
+        structure = np.zeros((len(features), 3), dtype=np.int64)
+        bounds = np.tile([-np.inf, np.inf], (len(features), 1))
+        offset = np.zeros(len(features))
+        is_polynomial = features < self.polynomials
+        first, second = self._pairs[features[is_polynomial]].T
+        is_linear = second < 0
+        structure[is_polynomial] = np.column_stack(
+            [np.where(is_linear, VALUE, PRODUCT), first, second * ~is_linear]
+        )
+        bounds[is_polynomial] = self._polynomial_ranges[features[is_polynomial]]
+
+        rest = np.flatnonzero(~is_polynomial)
+        block, level = np.divmod(features[rest] - self.polynomials, len(self.knot))
+        place = np.where(block == EQUAL, self.levels.value[level], self.knot[level])
+        structure[rest, 0] = np.array([VALUE, VALUE, STEP, CLASS])[block]
+        structure[rest, 1] = self.predictor[level]
+        bounds[rest, (block == REVERSE).astype(int)] = place
+        offset[rest] = place * (block <= REVERSE)
+        return structure, bounds, offset
+
+    def _means(self, of_polynomials: Floats, codes: Ints, mass: Floats) -> Floats:
+        means = np.zeros(self.polynomials + 4 * len(self.knot))
+        means[: self.polynomials] = of_polynomials
+        blocks = means[self.polynomials :].reshape(4, -1)
+        _level_means(codes, mass, self.levels.starts, self.levels.value, self.knot, blocks)
+        return means
+
+    def _ranges_of_polynomials(self) -> Floats:
+        ranges = np.empty((self.polynomials, 2))
+        for index, (first, second) in enumerate(self._pairs):
+            feature = self._with_ones[first] * self._with_ones[second]
+            ranges[index] = feature.min(), feature.max()
+        return ranges
+
+    def _polynomial_penalties(self, at_presences: Floats, share: Floats, classes: str) -> Floats:
+        low, high = self._polynomial_ranges.T
+        varies = high - low > _SAME_VALUE * np.abs(high)
+        variance = (at_presences - self.target[: self.polynomials, None]) ** 2 @ share
+        scale = np.where(varies, high - low, 1.0)
+        kind = penalties.polynomial_class(classes)
+        penalty = penalties.penalty(kind, variance / scale**2, self.presences) * scale
+        return np.where(varies, penalty, np.inf)
+
+    def _level_penalties(
+        self, codes: Ints, share: Floats, classes: str, multiplier: float
+    ) -> Floats:
+        means = self.target[self.polynomials :].reshape(4, -1)
+        penalty = np.full(means.shape, np.inf)
+        is_class = self.categorical[self.predictor]
+        has_knot: Mask = ~is_class
+        has_knot[self.levels.starts[1:] - 1] = False
+
+        if "h" in classes:
+            squares = np.zeros((2, len(self.knot)))
+            _hinge_squares(self.levels.starts, self.levels.value, self.knot, means, squares)
+            for side, end in ((FORWARD, 1), (REVERSE, 0)):
+                scale = np.abs(self.limits[:, end][self.predictor] - self.knot)
+                usable = has_knot & (scale > 0)
+                scale[~usable] = 1.0
+                variance = (squares[side] - means[side] ** 2) / scale**2
+                scaled = penalties.penalty("h", variance, self.presences) * scale
+                penalty[side] = np.where(usable, scaled, np.inf)
+        if "t" in classes:
+            level = np.arange(len(self.knot))
+            among_presences = level >= codes.min(axis=1)[self.predictor]
+            among_presences &= level < codes.max(axis=1)[self.predictor]
+            above = means[ABOVE, has_knot & among_presences]
+            penalty[ABOVE, has_knot & among_presences] = penalties.penalty(
+                "t", above * (1 - above), self.presences
+            )
+        occupied = is_class & (means[EQUAL] > 0)
+        held = means[EQUAL, occupied]
+        of_classes = penalties.penalty("c", held * (1 - held), self.presences)
+        holds_all = (held > 1 - 1e-9) & (of_classes == penalties.LEAST_PENALTY)
+        penalty[EQUAL, occupied] = np.where(
+            holds_all, 1 / (2 * self.presences * multiplier), of_classes
+        )
+        return penalty
+
+
+def _pairs(continuous: Ints, classes: str) -> Ints:
+    """Polynomial features as products of two layers; -1 stands for a layer of ones."""
+    pairs = [(j, -1) for j in continuous if "l" in classes]
+    pairs += [(j, j) for j in continuous if "q" in classes]
+    pairs += [(j, k) for j in continuous for k in continuous if j < k and "p" in classes]
+    return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+
+@kernel
+def _level_means(
+    codes: Ints, mass: Floats, starts: Ints, value: Floats, knot: Floats, means: Floats
+) -> None:
+    # Each running sum grows by terms of one sign, so nothing cancels at the far knots.
+    forward, reverse, above, equal = means[FORWARD], means[REVERSE], means[ABOVE], means[EQUAL]
+    for predictor in range(len(codes)):
+        code = codes[predictor]
+        for row in range(len(mass)):
+            equal[code[row]] += mass[row]
+        first, last = starts[predictor], starts[predictor + 1] - 1
+        mass_above = mass_below = rise = fall = 0.0
+        for step in range(last - first):
+            low, high = np.uint64(first + step), np.uint64(last - step - 1)
+            one = np.uint64(1)
+            mass_below += equal[low]
+            reverse[low] = fall + mass_below * (value[low] - knot[low])
+            fall += mass_below * (value[low] - value[low + one])
+            mass_above += equal[high + one]
+            above[high] = mass_above
+            forward[high] = rise + mass_above * (value[high + one] - knot[high])
+            rise += mass_above * (value[high + one] - value[high])
+
+
+@kernel
+def _hinge_squares(
+    starts: Ints, value: Floats, knot: Floats, means: Floats, squares: Floats
+) -> None:
+    """Mean squares of the hinges, each from its neighbour's by the binomial formula."""
+    for predictor in range(len(starts) - 1):
+        first, last = starts[predictor], starts[predictor + 1] - 1
+        for side in range(2):
+            square = mean = mass = 0.0
+            previous = 0.0
+            for step in range(last - first):
+                level = last - step - 1 if side == FORWARD else first + step
+                passed = level + 1 if side == FORWARD else level
+                shift = previous - knot[level]
+                square += shift * (2 * mean + shift * mass)
+                square += means[EQUAL, passed] * (value[passed] - knot[level]) ** 2
+                squares[side, level] = square
+                mass += means[EQUAL, passed]
+                mean, previous = means[side, level], knot[level]

@@ -1,0 +1,179 @@
+"""The Maxent estimator."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from nichecraft.arrays import Floats
+from nichecraft.errors import InputError, unknown
+from nichecraft.files import write_text
+from nichecraft.models.base import Categorical, SuitabilityModel, Training
+from nichecraft.models.maxent.candidates import Candidates
+from nichecraft.models.maxent.lambdas import Feature, Kind, Lambdas
+from nichecraft.models.maxent.penalties import FEATURE_CLASSES, automatic_classes
+from nichecraft.models.maxent.solver import Solution, solve
+from nichecraft.models.scorers.additive import CLASS, PRODUCT, STEP
+from nichecraft.models.scorers.base import Scorer
+from nichecraft.models.scorers.composite import Rescaled
+
+Output = Literal["cloglog", "logistic", "raw", "cumulative"]
+
+
+class Maxent(SuitabilityModel):
+    """The model of maxent.jar 3.4 (Phillips et al. 2017), solved to its exact optimum.
+
+    A strong first choice for presence-only records. Presences that the background lacks are
+    added to it. Weights on background rows express sampling effort; keep their mean near 1.
+
+    Parameters
+    ----------
+    features : "auto", or letters for linear, quadratic, hinge, product and threshold features.
+        "auto" adds quadratics from 10 presences, hinges from 15 and products from 80.
+    multiplier : scales every penalty; larger is smoother.
+    clamp : hold the response flat beyond the range of the training rows.
+    output : the scale of `predict_proba`, where "cumulative" runs from 0 to 1.
+    prevalence : the logistic output at a typical presence.
+
+    >>> x = np.linspace(0, 1, 101)[:, None]
+    >>> model = Maxent().fit(np.vstack([x[70:90], x]), [1] * 20 + [0] * 101)
+    >>> model.predict([[0.2], [0.8]]).tolist()
+    [0, 1]
+    """
+
+    def __init__(
+        self,
+        *,
+        features: str = "auto",
+        multiplier: float = 1.0,
+        clamp: bool = True,
+        output: Output = "cloglog",
+        prevalence: float = 0.5,
+        categorical: Categorical = None,
+    ) -> None:
+        self.features = features
+        self.multiplier = multiplier
+        self.clamp = clamp
+        self.output = output
+        self.prevalence = prevalence
+        self.categorical = categorical
+
+    def predict_as(self, X: Any, output: Output) -> Floats:
+        """Any of the four outputs as maxent.jar gives it, so "cumulative" is in per cent."""
+        layers = self._layers(X)
+        return self._scorer(output)(layers) * (100 if output == "cumulative" else 1)
+
+    def write_lambdas(self, path: str | PathLike[str]) -> None:
+        """Write the model in the format of maxent.jar."""
+        check_is_fitted(self, "lambdas_")
+        write_text(Path(path), self.lambdas_.text())
+
+    @classmethod
+    def read_lambdas(cls, path: str | PathLike[str], **parameters: Any) -> Self:
+        """A fitted model from a `.lambdas` file. It picks its columns from a table by name."""
+        model = cls(**parameters)
+        model.lambdas_ = Lambdas.read(Path(path))
+        model._names = tuple(model.lambdas_.predictors)
+        model.feature_names_in_ = np.array(model._names, dtype=object)
+        model.n_features_in_ = len(model._names)
+        model.classes_, model.class_labels_ = np.array([0, 1]), {}
+        model._background = None
+        model.scorer_ = model._scorer(model.output)
+        return model
+
+    def _layers(self, X: Any) -> Floats:
+        was_read = hasattr(self, "lambdas_") and self._background is None
+        if was_read and set(self._names) <= set(getattr(X, "columns", ())):
+            X = X[list(self._names)]
+        return super()._layers(X)
+
+    def _fit(self, training: Training) -> Scorer:
+        if not self.multiplier > 0:
+            raise InputError(f"Maxent's multiplier must be above 0, not {self.multiplier}.")
+        self.feature_classes_ = self._classes(training.weight[training.present].sum())
+        candidates = Candidates(training, self.feature_classes_, self.multiplier)
+        solution = solve(candidates)
+        if not solution.converged:
+            warnings.warn("Maxent stopped short of its optimum.", ConvergenceWarning, stacklevel=3)
+        self._names = training.names
+        self.gain_, self.unregularised_gain_ = solution.gain, solution.unregularised_gain
+        self.coefficient_count_ = len(solution.features)
+
+        weight = candidates.background_weight
+        features = tuple(_features(candidates, solution, training.names))
+        unscaled = Lambdas(features, 0.0, 1.0, float(weight.sum()), 0.0)
+        linear = unscaled.scorer(training.names, "identity", 0.0, True)(candidates.background)
+        top = float(linear.max())
+        density = float(weight @ np.exp(linear - top))
+        log_raw = linear - top - np.log(density)
+        self._background: tuple[Floats, Floats] | None = np.exp(log_raw), solution.mass
+        self.entropy_ = float(-solution.mass @ log_raw)
+        self.lambdas_: Lambdas = replace(unscaled, top=top, density=density, entropy=self.entropy_)
+        return self._scorer(self.output)
+
+    def _classes(self, presences: float) -> str:
+        if self.features == "auto":
+            return automatic_classes(presences)
+        classes = str(self.features).lower()
+        if not classes or set(classes) - set(FEATURE_CLASSES):
+            raise InputError(
+                f"Maxent's features must be 'auto' or letters from '{FEATURE_CLASSES}', "
+                f"not {self.features!r}."
+            )
+        return classes
+
+    def _scorer(self, output: Output) -> Scorer:
+        if output not in get_args(Output):
+            raise unknown("Maxent output", output, get_args(Output))
+        if not 0 < self.prevalence < 1:
+            raise InputError(f"Maxent's prevalence must lie inside 0..1, not {self.prevalence}.")
+        lambdas, names = self.lambdas_, self._names
+        if output == "cloglog":
+            return lambdas.scorer(names, "cloglog", lambdas.entropy, self.clamp)
+        if output == "logistic":
+            odds = np.log(self.prevalence / (1 - self.prevalence))
+            return lambdas.scorer(names, "logistic", lambdas.entropy + odds, self.clamp)
+        raw = lambdas.scorer(names, "exp", 0.0, self.clamp)
+        if output == "raw":
+            return Rescaled(raw, np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+        if self._background is None:
+            raise InputError("Cumulative output needs the background, which .lambdas files lack.")
+        values, position = np.unique(self._background[0], return_inverse=True)
+        below = np.bincount(position, self._background[1]).cumsum().clip(max=1)
+        return Rescaled(raw, np.append(0, values), np.append(0, below))
+
+
+def _features(
+    candidates: Candidates, solution: Solution, names: tuple[str, ...]
+) -> Iterator[Feature]:
+    """The solution with each feature scaled to 0..1, and a line for every predictor."""
+    limits = candidates.limits.tolist()
+    linear = [0.0] * len(names)
+    structure, bounds, _ = candidates.terms(solution.features)
+    for (form, first, second), (low, high), weight in zip(
+        structure.tolist(), bounds.tolist(), solution.coefficients.tolist(), strict=True
+    ):
+        name, (least, most) = names[first], limits[first]
+        kind: Kind
+        if form in (CLASS, STEP):
+            yield Feature("class" if form == CLASS else "threshold", name, weight, at=low)
+        elif form == PRODUCT:
+            kind, other = ("quadratic", "") if first == second else ("product", names[second])
+            yield Feature(kind, name, weight * (high - low), low, high, other)
+        elif high == np.inf:
+            yield Feature("forward", name, weight * (most - low), low, most)
+        elif low == -np.inf:
+            yield Feature("reverse", name, -weight * (high - least), least, high)
+        else:
+            linear[first] = weight * (high - low)
+    for index, (name, (least, most)) in enumerate(zip(names, limits, strict=True)):
+        if not candidates.categorical[index]:
+            yield Feature("linear", name, linear[index], least, most)
+        elif index not in structure[:, 1]:
+            yield Feature("class", name, 0.0, at=least)
