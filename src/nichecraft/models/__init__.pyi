@@ -3,3 +3,7 @@ from .maxent.estimator import Maxent as Maxent
 from .regression.gam import GAM as GAM
 from .regression.glm import GLM as GLM
 from .regression.lasso import Lasso as Lasso
+from .trees.boosted import BoostedTrees as BoostedTrees
+from .trees.forests import DownsampledForest as DownsampledForest
+from .trees.forests import ExtraTrees as ExtraTrees
+from .trees.forests import ShallowForest as ShallowForest

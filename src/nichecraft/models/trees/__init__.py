@@ -1,0 +1,1 @@
+"""Forests and boosted trees, grown on binned predictors."""

@@ -1,0 +1,123 @@
+"""Boosted regression trees with a cross-validated number of trees."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
+from nichecraft.models.inner_folds import inner_folds
+from nichecraft.models.parameters import require_count, require_positive
+from nichecraft.models.scorers.trees import MOST_PILES, Trees
+from nichecraft.models.trees.boosting import Booster, Run
+from nichecraft.models.trees.growing import require_at_most
+
+# The search goes in steps of equal learning: 50 trees at a rate of 0.001, or 5 at 0.01.
+_STEP = 0.05
+_LEAST_STEPS, _MOST_STEPS, _STEPS_AT_ONCE = 20, 200, 4
+_TOLERANCE = 0.001 * 2 * math.log(2)  # of the deviance of a flat model
+_FEW_PRESENCES = 50
+
+
+class BoostedTrees(SuitabilityModel):
+    """Boosted regression trees (Elith et al. 2008, doi 10.1111/j.1365-2656.2008.01390.x).
+
+    Choose it for thresholds and interactions when there are some fifty records or more. Trees
+    are added until held-out deviance stops falling, by the rule of dismo's gbm.step, and the
+    model is refitted with the best number. Samples too small for folds get `1 / learning_rate`.
+
+    Parameters
+    ----------
+    trees
+        A fixed number of trees, in place of cross-validation.
+    splits
+        Splits in each tree; 1 gives additive boosted stumps. By default 5, or 1 with fewer
+        than 50 rows in the rarer class.
+    learning_rate
+        The share of each tree's fit that is kept.
+    bag_fraction
+        The share of each class that a tree sees. A class that far outnumbers the other is
+        thinned further, and no tree sees more than 8,000 rows of a class.
+    min_leaf
+        The fewest rows in a leaf. It is lowered for samples that it would keep from splitting.
+    cv
+        A number of stratified folds, or a scikit-learn splitter.
+    categorical
+        Names or indices of the columns that hold classes. At each split, an unseen class goes
+        with the majority.
+    random_state
+        Seeds the folds and the rows that each tree sees.
+
+    Attributes
+    ----------
+    trees_
+        The number of trees that was used.
+    cv_trees_, cv_deviance_
+        The numbers of trees that were tried, and the mean held-out deviance of each.
+    """
+
+    def __init__(
+        self,
+        *,
+        trees: int | None = None,
+        splits: int | None = None,
+        learning_rate: float = 0.01,
+        bag_fraction: float = 0.75,
+        min_leaf: int = 10,
+        cv: Any = 5,
+        categorical: Categorical = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.trees = trees
+        self.splits = splits
+        self.learning_rate = learning_rate
+        self.bag_fraction = bag_fraction
+        self.min_leaf = min_leaf
+        self.cv = cv
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def _fit(self, training: Training) -> Trees:
+        booster, rng = self._booster(training), self._rng()
+        step = max(1, round(_STEP / self.learning_rate))
+        folds = inner_folds(self.cv, training, rng) if self.trees is None else []
+        self.cv_deviance_ = _search(booster, folds, step, rng) if folds else np.empty(0)
+        self.cv_trees_ = step * np.arange(1, len(self.cv_deviance_) + 1)
+        if folds:
+            self.trees_ = int(self.cv_trees_[self.cv_deviance_.argmin()])
+        else:
+            self.trees_ = step * _LEAST_STEPS if self.trees is None else self.trees
+        require_count("trees", self.trees_)
+        run = Run(booster, np.arange(len(training.X)), rng)
+        return Trees.of(booster.bins, *run.grow(self.trees_), "logistic")
+
+    def _booster(self, training: Training) -> Booster:
+        rarer = np.bincount(training.present).min()
+        splits = (1 if rarer < _FEW_PRESENCES else 5) if self.splits is None else self.splits
+        require_count("splits", splits)
+        require_at_most("splits", splits, MOST_PILES - 1)
+        require_count("min_leaf", self.min_leaf)
+        for name in ("learning_rate", "bag_fraction"):
+            require_positive(name, getattr(self, name))
+            require_at_most(name, getattr(self, name), 1)
+        rate = float(self.learning_rate)
+        return Booster(training, int(splits), rate, self.bag_fraction, int(self.min_leaf))
+
+
+def _search(
+    booster: Booster, folds: list[tuple[Ints, Ints]], step: int, rng: np.random.Generator
+) -> Floats:
+    """Mean held-out deviance after each `step` trees, until it levels off."""
+    runs = [Run(booster, train, rng, test) for train, test in folds]
+    held_out_weight = sum(booster.weight[test].sum() for _, test in folds)
+    losses: list[float] = []
+    while len(losses) < _MOST_STEPS:
+        steps = _STEPS_AT_ONCE if losses else _LEAST_STEPS
+        for loss in np.sum([run.deviances(steps, step) for run in runs], axis=0):
+            losses.append(loss / held_out_weight)
+            if len(losses) >= _LEAST_STEPS:
+                fall = sum(losses[-20:-9]) / 11 - sum(losses[-10:]) / 10
+                if fall <= _TOLERANCE:
+                    return np.array(losses)
+    return np.array(losses)
