@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
+import rasterio
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -45,3 +46,18 @@ def reference(request, shared):
         predictions=predictions,
         fits=json.loads((folder / "fits.json").read_text()),
     )
+
+
+@pytest.fixture(scope="session")
+def write_raster():
+    def write(path, values, left=10.0, top=50.0, cell=0.1, crs="EPSG:4326", **options):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        profile = {"transform": rasterio.Affine(cell, 0, left, 0, -cell, top)} | options
+        height, width = values.shape
+        with rasterio.open(
+            path, "w", "GTiff", width, height, 1, crs, dtype=values.dtype, **profile
+        ) as dataset:
+            dataset.write(values, 1)
+        return path
+
+    return write

@@ -1,0 +1,157 @@
+"""The rows that models learn from and are scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.geo.grid import Grid
+from nichecraft.storage import Stored
+
+NOBODY = -1
+
+
+@dataclass(frozen=True)
+class Variables(Stored, kind="variables"):
+    """What the columns of a sample are."""
+
+    names: tuple[str, ...]
+    categorical: tuple[str, ...] = ()
+    labels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For each categorical column of text, its labels; a class's code is its place among them."""
+
+    @property
+    def is_categorical(self) -> Mask:
+        return np.array([name in self.categorical for name in self.names], dtype=bool)
+
+    @property
+    def categorical_columns(self) -> list[int]:
+        return np.flatnonzero(self.is_categorical).tolist()
+
+    def select(self, names: Sequence[str]) -> "Variables":
+        return Variables(
+            tuple(names),
+            tuple(name for name in self.categorical if name in names),
+            tuple(pair for pair in self.labels if pair[0] in names),
+        )
+
+    def class_name(self, name: str, code: float) -> str:
+        labels = dict(self.labels).get(name)
+        return labels[int(code)] if labels and code >= 0 else f"{code:g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Stored, kind="sample"):
+    """Presences, absences or background points, one to a row."""
+
+    X: Floats
+    """Rows by predictors."""
+    present: Mask
+    weight: Floats
+    place: Floats
+    """Longitude and latitude as recorded; NaN for a table without coordinates."""
+    site: Ints
+    """The cell, or in a table the distinct place. Rows at one site always share a fold."""
+    centre: Floats
+    """Longitude and latitude of the site."""
+    species: Ints
+    observer: Ints
+    radius: Floats
+    """Positional uncertainty in metres; NaN if unknown."""
+    record: Ints
+    """Rows that share this are one record, which may stand for several cells."""
+
+    @classmethod
+    def of(cls, X: Floats, present: Any = False, **known: Any) -> "Sample":
+        """A sample from what is known. Unless told otherwise, each row is its own site."""
+        rows = len(X)
+        place = known.get("place", np.full((rows, 2), np.nan))
+        columns = {
+            "weight": np.ones(rows),
+            "place": place,
+            "site": np.arange(rows),
+            "centre": place,
+            "species": np.full(rows, NOBODY, dtype=np.int32),
+            "observer": np.full(rows, NOBODY, dtype=np.int32),
+            "radius": np.full(rows, np.nan),
+            "record": np.full(rows, NOBODY),
+        }
+        return cls(X, np.broadcast_to(present, rows).astype(bool), **(columns | known))
+
+    @classmethod
+    def of_cells(cls, grid: Grid, cells: Ints, X: Floats, **known: Any) -> "Sample":
+        """Background rows at the centres of cells."""
+        return cls.of(X, place=np.column_stack(grid.centres(cells)), site=cells, **known)
+
+    @classmethod
+    def join(cls, *samples: "Sample") -> "Sample":
+        return cls(*(np.concatenate([getattr(s, f.name) for s in samples]) for f in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    def __getitem__(self, rows: Mask | Ints | slice) -> "Sample":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        return Sample(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def layers(self) -> Floats:
+        """Predictors by rows, as scorers take them."""
+        return np.ascontiguousarray(self.X.T)
+
+    @property
+    def presences(self) -> "Sample":
+        return self[self.present]
+
+    @property
+    def has_places(self) -> bool:
+        return bool(np.isfinite(self.place).all())
+
+    @property
+    def occupied_sites(self) -> int:
+        return len(np.unique(self.site[self.present]))
+
+    def one_per_site(self) -> "Sample":
+        """The most precise row of each site, in the order of the sites."""
+        order = np.lexsort((self.radius, self.site))
+        return self[order[np.diff(self.site[order], prepend=-(2**62)) != 0]]
+
+    def as_background(self, weight: Floats | None = None) -> "Sample":
+        """These rows as background, their weights scaled to a mean of 1; weightless rows go."""
+        weight = self.weight if weight is None else weight
+        rows = replace(self, present=np.zeros(len(self), dtype=bool), weight=weight)[weight > 0]
+        return replace(rows, weight=rows.weight / rows.weight.mean()) if len(rows) else rows
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Everything known about one species. A recipe sees only the part in its training fold."""
+
+    records: Sample
+    """Its presences, and its true absences if it has any: every record, not one for each site."""
+    background: Sample
+    """Candidate background, drawn once: by area from the calibration area, or as supplied."""
+    group: Sample
+    """The target group's records in the calibration area, the species' own among them."""
+    variables: Variables
+    grid: Grid | None = None
+
+    @property
+    def samples(self) -> tuple[Sample, Sample, Sample]:
+        return self.records, self.background, self.group
+
+    @property
+    def has_absences(self) -> bool:
+        return not self.records.present.all()
+
+    def with_samples(self, records: Sample, background: Sample, group: Sample) -> "Evidence":
+        return replace(self, records=records, background=background, group=group)
+
+    def select(self, names: Sequence[str]) -> "Evidence":
+        """The same rows, with only these predictors."""
+        columns = [self.variables.names.index(name) for name in names]
+        narrowed = (replace(sample, X=sample.X[:, columns]) for sample in self.samples)
+        return replace(self.with_samples(*narrowed), variables=self.variables.select(names))
