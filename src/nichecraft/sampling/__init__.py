@@ -1,0 +1,1 @@
+"""What presences are compared with: the calibration area, background and sampling effort."""

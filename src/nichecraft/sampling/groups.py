@@ -1,0 +1,88 @@
+"""Target groups: species that are recorded alike, so that their records show the effort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.errors import listing
+from nichecraft.geo.sphere import unit_vectors
+from nichecraft.sample import Sample
+
+LEAST_SPECIES = 4
+LEAST_SITES = 200
+# Fewer species will do if the others were recorded this widely.
+_AMPLE_SITES = 1000
+_LEAST_SITES_NEARBY = 50
+# Recorders specialise in an order of these classes, and in a whole class of other animals.
+_SPLIT_CLASSES = ["insecta", "arachnida"]
+_RECORDED_TOGETHER = ["plantae", "fungi"]
+
+
+@dataclass(frozen=True)
+class TargetGroup:
+    name: str
+    species: tuple[int, ...]
+
+
+def target_groups(records: Sample, taxa: pl.DataFrame) -> dict[int, TargetGroup]:
+    """The target group of each species that has one.
+
+    `taxa` has a row for each species code, with `group`, `kingdom`, `class` and `order`. A group
+    that is too thin alone takes in its nearest related groups until it is not.
+    """
+    kingdom, rank = (pl.col(name).str.to_lowercase() for name in ("kingdom", "class"))
+    taxon = pl.when(rank.is_in(_SPLIT_CLASSES)).then("order").otherwise("class")
+    named = taxa.with_row_index("code").select(
+        "code",
+        name=pl.coalesce("group", taxon, "class", "kingdom", pl.lit("")),
+        kin=pl.when(kingdom.is_in(_RECORDED_TOGETHER) | pl.col("group").is_not_null())
+        .then(kingdom)
+        .otherwise(pl.coalesce(rank, kingdom))
+        .fill_null(""),
+    )
+    groups = named.group_by("name", maintain_order=True).agg("code", pl.col("kin").first())
+    rows = {name: records[np.isin(records.species, codes)] for name, codes, _ in groups.rows()}
+    found = {}
+    for name, codes, kin in groups.rows():
+        others = [other for other, _, its in groups.rows() if other != name and its == kin]
+        others = [other for other in others if len(rows[other])]
+        pooled, names = rows[name], [name]
+        if len(pooled) and not _is_enough(pooled):
+            for other in sorted(others, key=lambda other: _remoteness(rows[name], rows[other])):
+                pooled, names = Sample.join(pooled, rows[other]), [*names, other]
+                if _is_enough(pooled):
+                    break
+        if len(pooled) and _is_enough(pooled):
+            title = listing(filter(None, names)) if any(names) else "all species"
+            found |= dict.fromkeys(
+                codes, TargetGroup(title, tuple(np.unique(pooled.species).tolist()))
+            )
+    return found
+
+
+def shows_effort(group: Sample, own_sites: Ints) -> bool:
+    """Whether a group has enough sites, beyond a species' own, to say where people looked."""
+    sites = np.unique(group.site)
+    return len(np.setdiff1d(sites, own_sites)) >= max(_LEAST_SITES_NEARBY, len(sites) // 10)
+
+
+def _is_enough(group: Sample) -> bool:
+    species, sites = len(np.unique(group.species)), len(np.unique(group.site))
+    return sites >= LEAST_SITES and species >= (LEAST_SPECIES if sites < _AMPLE_SITES else 3)
+
+
+def _remoteness(group: Sample, other: Sample) -> float:
+    """The energy distance between where two groups were recorded: 0 for the same pattern."""
+    from scipy.spatial.distance import cdist
+
+    def points(sample: Sample) -> Floats:
+        thinned = sample[:: len(sample) // 500 + 1]
+        if group.has_places:
+            return unit_vectors(*thinned.place.T)
+        return thinned.X / (other.X.std(axis=0) + group.X.std(axis=0) + 1e-12)
+
+    first, second = points(group), points(other)
+    within = cdist(first, first).mean() + cdist(second, second).mean()
+    return float(2 * cdist(first, second).mean() - within)

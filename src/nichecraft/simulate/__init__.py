@@ -1,0 +1,17 @@
+"""Virtual landscapes, species and observers, for testing methods against a known truth."""
+
+from nichecraft.simulate.landscape import Landscape, virtual_landscape
+from nichecraft.simulate.observers import Observers, record, virtual_observers
+from nichecraft.simulate.species import virtual_species
+from nichecraft.simulate.world import World, virtual_world
+
+__all__ = [
+    "Landscape",
+    "Observers",
+    "World",
+    "record",
+    "virtual_landscape",
+    "virtual_observers",
+    "virtual_species",
+    "virtual_world",
+]
