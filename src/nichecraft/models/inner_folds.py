@@ -1,0 +1,29 @@
+"""The folds on which a model tunes itself."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from nichecraft.arrays import Ints
+from nichecraft.models.base import Training
+from nichecraft.models.parameters import require_count
+
+
+def inner_folds(cv: Any, training: Training, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """Training and test rows of each fold that has both classes to train on; there may be none.
+
+    `cv` is a scikit-learn splitter, a list of splits, or a number of stratified random folds,
+    which is lowered until every fold can test both classes.
+    """
+    present = training.present
+    if hasattr(cv, "split") or np.iterable(cv):
+        splits = list(check_cv(cv).split(training.X, present))
+    else:
+        require_count("cv", cv, 2)
+        count = min(cv, present.sum(), (~present).sum())
+        order = rng.permutation(len(present))
+        fold = np.empty(len(present), dtype=np.intp)
+        fold[order[np.argsort(present[order], kind="stable")]] = np.arange(len(present)) % count
+        splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+    return [(train, test) for train, test in splits if 0 < present[train].sum() < len(train)]

@@ -1,0 +1,23 @@
+"""Checks of a model's parameters. Each error says what is allowed and what arrived."""
+
+from collections.abc import Sequence
+from math import inf
+from numbers import Integral, Real
+
+from nichecraft.errors import InputError, listing
+
+
+def require_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {listing(map(repr, choices))}, not {value!r}.")
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_positive(name: str, value: object, or_zero: bool = False) -> None:
+    if not isinstance(value, Real) or not (0 < float(value) < inf or (or_zero and value == 0)):
+        bound = "of at least" if or_zero else "above"
+        raise InputError(f"{name} must be a number {bound} zero, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Logistic regressions on functions of single predictors. All of them score as `Additive`."""
