@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from nichecraft.arrays import Ints
+from nichecraft.errors import InputError
 from nichecraft.models.base import Training
 from nichecraft.models.parameters import require_count
 
@@ -19,6 +20,11 @@ def inner_folds(cv: Any, training: Training, rng: np.random.Generator) -> list[t
     present = training.present
     if hasattr(cv, "split") or np.iterable(cv):
         splits = list(check_cv(cv).split(training.X, present))
+        if any(np.max(rows, initial=0) >= len(present) for split in splits for rows in split):
+            raise InputError(
+                f"The folds in cv reach past the {len(present):,} rows of weight above zero. "
+                "Leave out the rows of weight zero before making the folds."
+            )
     else:
         require_count("cv", cv, 2)
         count = min(cv, present.sum(), (~present).sum())

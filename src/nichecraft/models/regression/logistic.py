@@ -14,7 +14,7 @@ _LARGEST_LOG_ODDS = 60.0
 # moves the predictions of any other fit by less than a millionth.
 _VANISHING_RIDGE = 1e-10
 # A normal prior with a standard deviation of 2.5, the scale of Gelman et al. (2008).
-_SEPARATION_RIDGE = 2.5**-2
+WEAK_RIDGE = 2.5**-2
 
 
 def odds_of(log_odds: Floats) -> Floats:
@@ -124,7 +124,7 @@ class Logistic:
         if fit.log_odds[self.present].min() <= fit.log_odds[~self.present].max():
             return np.zeros(len(self.design))
         variance = np.cov(self.design, aweights=self.weight, ddof=0).diagonal()
-        return _SEPARATION_RIDGE * min(1.0, self.weight[self.present].mean()) * variance
+        return WEAK_RIDGE * min(1.0, self.weight[self.present].mean()) * variance
 
     def _descended(self, fit: Fit, step: Floats, ridge: Floats, slack: float) -> Fit:
         for halvings in range(40):

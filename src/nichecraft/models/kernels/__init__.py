@@ -1,0 +1,1 @@
+"""Models built on a Gaussian kernel. Both score as `Radial`."""

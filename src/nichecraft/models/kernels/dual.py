@@ -1,0 +1,89 @@
+"""The dual problem of a support vector machine with a Gaussian kernel.
+
+It solves a block of the worst violators at a time, and updates all rows by the map-scoring kernel
+(after Wen et al. 2018, JMLR 19(21)). No kernel matrix is kept, so memory grows only with the rows.
+"""
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.compiled import kernel
+from nichecraft.models.scorers.radial import pack_cells, pack_centres, radial_matrix, radial_sums
+
+_BLOCK = 128
+
+
+def solve_dual(
+    features: Floats, bounds: Floats, tolerance: float, start: Floats | None = None
+) -> tuple[Floats, float]:
+    """Each row's weight in the decision function, and that function's intercept.
+
+    A weight lies between 0 and the row's bound: its cost for a presence, minus its cost otherwise.
+    """
+    rows = len(bounds)
+    low, high = np.minimum(bounds, 0), np.maximum(bounds, 0)
+    weights = np.zeros(rows) if start is None else _summing_to_zero(start)
+    cells, centres = pack_cells(features), pack_centres(features)
+    used = weights != 0
+    slope = np.sign(bounds) - radial_sums(cells, centres[used], weights[used])[:rows]
+    recent: Ints = np.zeros(0, dtype=np.intp)
+    for _ in range(1000 + 10 * rows):
+        rising = np.where(weights < high, slope, -np.inf)
+        falling = np.where(weights > low, slope, np.inf)
+        gap = rising.max() - falling.min()
+        if gap < tolerance:
+            break
+        worst = np.union1d(_least(-rising, _BLOCK // 4), _least(falling, _BLOCK // 4))
+        # Keeping the last block's newcomers stops two blocks from undoing each other.
+        block, recent = np.union1d(worst, recent), worst
+        points, moved = features[:, block], weights[block]
+        enough = max(gap / 10, tolerance / 2)
+        gram = radial_matrix(points, points)
+        _solve_block(gram, slope[block], low[block], high[block], moved, enough)
+        change = moved - weights[block]
+        weights[block] = moved
+        slope -= radial_sums(cells, centres[block[change != 0]], change[change != 0])[:rows]
+    free = (weights > low) & (weights < high)
+    return weights, float(slope[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
+
+
+def _least(values: Floats, count: int) -> Ints:
+    """The places of the least values; ties go to the first, so that all machines agree."""
+    last = min(count, len(values)) - 1
+    near = np.flatnonzero(values <= np.partition(values, last)[last])
+    return near[np.argsort(values[near], kind="stable")[:count]]
+
+
+def _summing_to_zero(weights: Floats) -> Floats:
+    """Shrink the heavier class's weights to match the other's."""
+    up, down = weights.clip(min=0), weights.clip(max=0)
+    common = min(up.sum(), -down.sum())
+    return up * (common / up.sum()) - down * (common / down.sum()) if common > 0 else 0 * weights
+
+
+@kernel
+def _solve_block(
+    gram: Floats, slope: Floats, low: Floats, high: Floats, weights: Floats, tolerance: float
+) -> None:
+    """Move the best pair of weights at a time (Fan, Chen and Lin 2005, JMLR 6)."""
+    size = len(slope)
+    for _ in range(100 * size):
+        up, top = 0, -np.inf
+        for i in range(size):
+            if slope[i] > top and weights[i] < high[i]:
+                up, top = i, slope[i]
+        down, gap, gain, step = 0, 0.0, 0.0, 0.0
+        for i in range(size):
+            rise = top - slope[i] if weights[i] > low[i] else 0.0
+            curvature = max(2 - 2 * gram[up, i], 1e-12)
+            gap = max(gap, rise)
+            if rise * abs(rise) > gain * curvature:
+                down, gain, step = i, rise * rise / curvature, rise / curvature
+        if gap < tolerance:
+            return
+        room_up, room_down = high[up] - weights[up], weights[down] - low[down]
+        step = min(step, min(room_up, room_down))
+        weights[up] = high[up] if step == room_up else weights[up] + step
+        weights[down] = low[down] if step == room_down else weights[down] - step
+        for i in range(size):
+            slope[i] -= step * (gram[up, i] - gram[down, i])

@@ -1,0 +1,131 @@
+"""The least-squares search of MARS: hinges added in pairs, then pruned (Friedman 1991)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nichecraft.arrays import Floats
+
+_LEAST_GAIN = 1e-5  # of R²
+_REDUNDANT = 1e-9  # the share of a feature's sum of squares that others leave unexplained
+
+
+class Hinge(NamedTuple):
+    """Of one column x: `max(0, x - knot)` for side 1, `max(0, knot - x)` for -1, and x for 0."""
+
+    column: int
+    knot: float
+    side: int
+
+    def __call__(self, columns: Floats) -> Floats:
+        x = columns[self.column]
+        return np.maximum(self.side * (x - self.knot), 0) if self.side else x
+
+
+def forward_pass(columns: Floats, response: Floats, weight: Floats) -> list[Hinge]:
+    """Add the pair of hinges that lowers the squared error most, until the slots are used up."""
+    if not len(columns):
+        return []
+    search = _Search(columns, response, weight)
+    total = weight @ search.residual**2
+    chosen: list[Hinge] = []
+    for _ in range(min(100, max(10, len(columns)))):
+        gain, pair = search.best_pair()
+        if gain < _LEAST_GAIN * total:
+            break
+        chosen += [hinge for hinge in pair if search.add(hinge(columns))]
+        if weight @ search.residual**2 < _LEAST_GAIN * total:
+            break
+    return chosen
+
+
+def backward_pass(design: Floats, response: Floats, weight: Floats) -> list[list[int]]:
+    """For each limit on the number of terms, from 1 up, the rows of `design` with the best GCV."""
+    weighted = design * weight
+    inverse = np.linalg.inv(weighted @ design.T)
+    coefficients = inverse @ (weighted @ response)
+    error = float(weight @ (response - coefficients @ design) ** 2)
+    kept, scored = list(range(len(design))), []
+    while True:
+        freedom = 1 - (2 * len(kept) - 1) / len(response)
+        scored.append((error / freedom**2 if freedom > 0 else np.inf, kept.copy()))
+        if len(kept) == 1:
+            break
+        rises = coefficients[kept[1:]] ** 2 / inverse.diagonal()[kept[1:]]
+        dropped = kept.pop(1 + int(rises.argmin()))
+        error += rises.min()
+        sweep = inverse[dropped] / inverse[dropped, dropped]
+        coefficients = coefficients - coefficients[dropped] * sweep
+        inverse = inverse - np.outer(inverse[dropped], sweep)
+    scored.reverse()
+    return [min(scored[:most], key=lambda s: s[0])[1] for most in range(1, len(scored) + 1)]
+
+
+class _Search:
+    """For every column x and candidate hinge h: x·x, x·h and h·h, less what chosen terms explain.
+
+    No hinge is ever built to be tried. Running sums along each sorted column give its product
+    with any vector, so a new term updates every candidate in one pass over the rows.
+    """
+
+    def __init__(self, columns: Floats, response: Floats, weight: Floats) -> None:
+        count, rows = columns.shape
+        self.weight = weight
+        self.lines = columns - (columns @ weight / weight.sum())[:, None]
+        self.order = np.argsort(-columns, axis=1, kind="stable")
+        ranked = np.take_along_axis(columns, self.order, axis=1)
+        self.gaps = ranked[:, :-1] - ranked[:, 1:]
+        # Friedman's spacing, so that no knot chases a run of noise or a few extreme rows.
+        apart = max(1, int(-np.log2(-np.log(0.95) / (count * rows)) / 2.5))
+        margin = int(3 - np.log2(0.05 / count))
+        places = np.arange(margin, rows - margin, apart)
+        self.above, self.knots = places - 1, ranked[:, places]
+
+        mass = weight[self.order[:, :-1]].cumsum(axis=1)
+        first = (self.gaps * mass).cumsum(axis=1)
+        self.hh = (self.gaps * (2 * first - self.gaps * mass)).cumsum(axis=1)[:, self.above]
+        self.xh = self._along_hinges(np.take_along_axis(self.lines * weight, self.order, axis=1))
+        self.xx = (self.lines**2 @ weight)[:, None]
+        self.least_xx, self.least_hh = _REDUNDANT * self.xx, _REDUNDANT * self.hh
+        self.least_hh[(self.knots == ranked[:, :1]) | (self.knots == ranked[:, -1:])] = np.inf
+        self.residual = response.copy()
+        self.xr, self.hr = self._products(response)
+        self.basis: Floats = np.zeros((0, rows))
+        self.add(np.ones(rows))
+
+    def best_pair(self) -> tuple[float, list[Hinge]]:
+        """A pair of hinges spans the same as the line and one hinge, so those are scored."""
+        inverse_xx = 1 / np.where(self.xx > self.least_xx, self.xx, np.inf)
+        hh = self.hh - self.xh**2 * inverse_xx
+        hr = self.hr - self.xh * self.xr * inverse_xx
+        bends = hr**2 / np.where(hh > self.least_hh, hh, np.inf)
+        gains = self.xr**2 * inverse_xx + np.column_stack([np.zeros(len(bends)), bends])
+        column, place = divmod(int(gains.argmax()), gains.shape[1])
+        if place == 0:
+            return gains[column, place], [Hinge(column, 0.0, 0)]
+        knot = float(self.knots[column, place - 1])
+        return gains[column, place], [Hinge(column, knot, 1), Hinge(column, knot, -1)]
+
+    def add(self, values: Floats) -> bool:
+        """Take a term into the model, unless it is redundant."""
+        new = values - values @ self.weight / self.weight.sum() if len(self.basis) else values
+        least = _REDUNDANT * (self.weight @ new**2)
+        for _ in range(2):  # the second pass removes the rounding of the first
+            new = new - (self.basis @ (self.weight * new)) @ self.basis
+        size = self.weight @ new**2
+        if size <= least:
+            return False
+        new = new / np.sqrt(size)
+        self.basis = np.vstack([self.basis, new])
+        x, h = self._products(new)
+        r = self.weight @ (new * self.residual)
+        self.xx, self.xh, self.hh = self.xx - x * x, self.xh - x * h, self.hh - h * h
+        self.xr, self.hr, self.residual = self.xr - x * r, self.hr - h * r, self.residual - r * new
+        return True
+
+    def _products(self, vector: Floats) -> tuple[Floats, Floats]:
+        weighted = self.weight * vector
+        return (self.lines @ weighted)[:, None], self._along_hinges(weighted.take(self.order))
+
+    def _along_hinges(self, ranked: Floats) -> Floats:
+        return (self.gaps * ranked[:, :-1].cumsum(axis=1)).cumsum(axis=1)[:, self.above]
