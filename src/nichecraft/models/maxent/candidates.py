@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints, Mask
-from nichecraft.compiled import kernel
+from nichecraft.compiled import kernel, vector_kernel
 from nichecraft.models.base import Training
 from nichecraft.models.maxent import penalties
 from nichecraft.models.scorers.additive import CLASS, PRODUCT, STEP, VALUE
@@ -90,8 +90,9 @@ class Candidates:
 
     def expected(self, mass: Floats) -> Floats:
         """The mean of every feature under a distribution over the background."""
-        moments = (self._with_ones * mass) @ self._with_ones.T
-        return self._means(moments[self._pairs[:, 0], self._pairs[:, 1]], self._codes, mass)
+        moments = np.zeros(self.polynomials)
+        _pair_means(self._with_ones, self._pairs, mass, moments)
+        return self._means(moments, self._codes, mass)
 
     def terms(self, features: Ints) -> tuple[Ints, Floats, Floats]:
         """Features as the structure and bounds of additive terms, and what each term adds.
@@ -184,6 +185,15 @@ def _pairs(continuous: Ints, classes: str) -> Ints:
     pairs += [(j, j) for j in continuous if "q" in classes]
     pairs += [(j, k) for j in continuous for k in continuous if j < k and "p" in classes]
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+
+@vector_kernel
+def _pair_means(layers: Floats, pairs: Ints, mass: Floats, means: Floats) -> None:
+    for pair in range(len(pairs)):
+        first, second, total = layers[pairs[pair, 0]], layers[pairs[pair, 1]], 0.0
+        for row in range(len(mass)):
+            total += first[row] * second[row] * mass[row]
+        means[pair] = total
 
 
 @kernel

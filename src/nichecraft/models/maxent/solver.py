@@ -13,8 +13,8 @@ from nichecraft.models.scorers.additive import CLASS, PRODUCT, VALUE, Additive
 # The optimality conditions must hold to this share of each feature's penalty.
 _TOLERANCE = 1e-4
 _MOST_STEPS = 200
-_NEWCOMERS = 24
-_HESSIAN_ROWS = 1024
+_NEWCOMERS = 12
+_HESSIAN_ROWS = 504
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,8 @@ def solve(candidates: Candidates) -> Solution:
     weight = candidates.background_weight
     mass = weight / weight.sum()
     features, coefficients = np.zeros(0, dtype=np.int64), np.zeros(0)
-    converged = False
+    expected, converged = candidates.expected(mass), False
     for _ in range(_MOST_STEPS):
-        expected = candidates.expected(mass)
         penalty = candidates.penalty[features]
         pull = candidates.target[features] - expected[features]
         newcomers = _worst_violators(candidates, expected, features)
@@ -48,8 +47,9 @@ def solve(candidates: Candidates) -> Solution:
             break
         coefficients, mass = moved
         features, coefficients = working[coefficients != 0], coefficients[coefficients != 0]
+        expected = candidates.expected(mass)
 
-    pull = candidates.target[features] - candidates.expected(mass)[features]
+    pull = candidates.target[features] - expected[features]
     held = mass > 0
     divergence = mass[held] @ np.log(mass[held] / weight[held] * weight.sum())
     fit = float(divergence + pull @ coefficients)
@@ -108,14 +108,40 @@ def _covariance(
     layers: Floats, structure: Ints, bounds: Floats, means: Floats, mass: Floats
 ) -> Floats:
     root = np.sqrt(mass)
-    hessian = np.zeros((len(means), len(means)))
-    block = np.empty((len(means), _HESSIAN_ROWS))
+    size = len(means) + -len(means) % 4
+    hessian, block = np.zeros((size, size)), np.zeros((size, _HESSIAN_ROWS))
     for start in range(0, len(mass), _HESSIAN_ROWS):
         weights = root[start : start + _HESSIAN_ROWS]
         _fill_centred(layers, start, structure, bounds, means, weights, block)
-        filled = block[:, : len(weights)]
-        hessian += filled @ filled.T
-    return hessian
+        _add_products(block, len(weights), hessian)
+    lower = np.tril(hessian[: len(means), : len(means)])
+    return lower + np.tril(lower, -1).T
+
+
+@vector_kernel
+def _add_products(block: Floats, length: int, products: Floats) -> None:
+    """The lower triangle of `block @ block.T`. For so few rows, BLAS takes twice as long."""
+    for j in range(0, len(block), 4):
+        a, b, c, d = block[j], block[j + 1], block[j + 2], block[j + 3]
+        for k in range(0, j + 4, 2):
+            x, y = block[k], block[k + 1]
+            ax = bx = cx = dx = ay = by = cy = dy = 0.0
+            for i in range(length):
+                ax, bx, cx, dx = (
+                    ax + a[i] * x[i],
+                    bx + b[i] * x[i],
+                    cx + c[i] * x[i],
+                    dx + d[i] * x[i],
+                )
+                ay, by, cy, dy = (
+                    ay + a[i] * y[i],
+                    by + b[i] * y[i],
+                    cy + c[i] * y[i],
+                    dy + d[i] * y[i],
+                )
+            for row, (with_x, with_y) in enumerate(((ax, ay), (bx, by), (cx, cy), (dx, dy))):
+                products[j + row, k] += with_x
+                products[j + row, k + 1] += with_y
 
 
 @vector_kernel
