@@ -69,7 +69,8 @@ def test_threshold_rules(rule, expected):
 def test_the_auc_interval_covers_the_truth_with_a_dozen_records():
     rng, labels = np.random.default_rng(0), np.repeat([1, 0], [12, 500])
     truth = 0.8556  # normal scores 1.5 standard deviations apart
-    draws = [metrics.auc_interval(labels, rng.normal(1.5 * labels)) for _ in range(400)]
+    observed = [metrics.auc(labels, rng.normal(1.5 * labels)) for _ in range(400)]
+    draws = [metrics.auc_interval(value, 12, 500) for value in observed]
     assert 0.92 < np.mean([low <= truth <= high for low, high in draws]) < 0.995
 
 

@@ -1,7 +1,13 @@
 """How well scores separate presences from absences or background."""
 
 from nichecraft.metrics.discrimination import auc, auc_interval, auc_prg, boyce, cor
-from nichecraft.metrics.thresholds import ThresholdRule, at_threshold, max_tss, threshold
+from nichecraft.metrics.thresholds import (
+    ThresholdRule,
+    at_threshold,
+    max_tss,
+    threshold,
+    thresholds,
+)
 
 __all__ = [
     "ThresholdRule",
@@ -13,4 +19,5 @@ __all__ = [
     "cor",
     "max_tss",
     "threshold",
+    "thresholds",
 ]

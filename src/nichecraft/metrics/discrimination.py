@@ -22,17 +22,13 @@ def auc(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) 
     return float(area / (counts.presences * counts.absences))
 
 
-def auc_interval(
-    labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
-) -> tuple[float, float]:
+def auc_interval(observed: float, presences: float, absences: float) -> tuple[float, float]:
     """A 95% interval for the AUC, from the variance of Hanley and McNeil (1982).
 
     It holds the values that the observed AUC lies within 1.96 of their own standard errors of,
     so it keeps a width when a handful of records are all ranked first.
     """
-    present, _, weight = checked(labels, scores, weights)
-    m, n = (weight[side].sum() ** 2 / (weight[side] ** 2).sum() for side in (present, ~present))
-    observed = auc(labels, scores, weights)
+    m, n = presences, absences
     true = np.linspace(0, 1, 2001)
     far = np.maximum(true, 1 - true)
     spread = 1 + (m - 1) * (1 - far) / (2 - far) + (n - 1) * far / (1 + far)

@@ -12,6 +12,7 @@ ThresholdRule = Literal[
     "max_sens_spec",
     "equal_sens_spec",
     "lpt",
+    "p10",
     "sensitivity",
     "max_sorensen",
     "max_jaccard",
@@ -21,6 +22,37 @@ ThresholdRule = Literal[
 _TIE = 1e-12
 
 
+def thresholds(
+    labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None, sensitivity: float = 0.9
+) -> dict[str, float]:
+    """The score that each rule picks; the highest on a tie.
+
+    `lpt` is the lowest presence, `p10` leaves out the lowest tenth of the presences, and
+    `sensitivity` keeps that share of them.
+    """
+    counts = count(labels, scores, weights)
+    found = counts.true_positive / counts.presences
+    rejected = 1 - counts.false_positive / counts.absences
+    # Sørensen, Jaccard and FPB rise and fall together.
+    jaccard = counts.true_positive / (counts.presences + counts.false_positive)
+    # ENMeval rounds down under ten presences, so that a tenth of them is never none.
+    tenth = 0.9 if counts.presences >= 10 else np.floor(0.9 * counts.presences) / counts.presences
+    merits = {
+        "max_sens_spec": found + rejected,
+        "equal_sens_spec": -np.abs(found - rejected),
+        "lpt": 1.0 * (found >= 1 - _TIE),
+        "p10": 1.0 * (found >= max(tenth, 2 * _TIE) - _TIE),
+        "sensitivity": 1.0 * (found >= sensitivity - _TIE),
+        "max_sorensen": jaccard,
+        "max_jaccard": jaccard,
+        "max_fpb": jaccard,
+    }
+    return {
+        rule: float(counts.score[np.argmax(merit >= merit.max() - _TIE)])
+        for rule, merit in merits.items()
+    }
+
+
 def threshold(
     labels: ArrayLike,
     scores: ArrayLike,
@@ -28,24 +60,10 @@ def threshold(
     rule: ThresholdRule = "max_sens_spec",
     sensitivity: float = 0.9,
 ) -> float:
-    """The score that `rule` picks; the highest on a tie.
-
-    `lpt` is the lowest presence, and `sensitivity` keeps that share of the presences.
-    """
+    """The score that one rule picks."""
     if rule not in get_args(ThresholdRule):
         raise unknown("threshold rule", rule, get_args(ThresholdRule))
-    counts = count(labels, scores, weights)
-    found = counts.true_positive / counts.presences
-    rejected = 1 - counts.false_positive / counts.absences
-    if rule == "max_sens_spec":
-        merit = found + rejected
-    elif rule == "equal_sens_spec":
-        merit = -np.abs(found - rejected)
-    elif rule in ("lpt", "sensitivity"):
-        merit = (found >= (1 if rule == "lpt" else sensitivity) - _TIE).astype(np.float64)
-    else:  # Sørensen, Jaccard and FPB rise and fall together
-        merit = counts.true_positive / (counts.presences + counts.false_positive)
-    return float(counts.score[np.argmax(merit >= merit.max() - _TIE)])
+    return thresholds(labels, scores, weights, sensitivity)[rule]
 
 
 def max_tss(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:

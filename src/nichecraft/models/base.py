@@ -59,6 +59,22 @@ class SuitabilityModel(ClassifierMixin, BaseEstimator):
         self.scorer_ = self._fit(self._checked(X, y, sample_weight))
         return self
 
+    def fit_training(self, training: Training, rng: np.random.Generator) -> Self:
+        """Fit as part of something larger, which has checked the rows and owns the seed."""
+        self.categorical = np.flatnonzero(training.categorical).tolist()
+        if hasattr(self, "random_state"):
+            self.random_state: RandomState = int(rng.integers(2**31 - 1))
+        self.n_features_in_ = training.X.shape[1]
+        self.classes_, self.class_labels_ = np.array([0, 1]), dict[int, list[str]]()
+        self.scorer_ = self._fit(training)
+        return self
+
+    def training_scores(self, training: Training) -> Floats:
+        """Suitability at the training rows: out of bag, for a model that memorises them."""
+        if hasattr(self, "out_of_bag_"):
+            return self.out_of_bag_
+        return self.scorer_(np.ascontiguousarray(training.X.T))
+
     def predict_proba(self, X: Any) -> Floats:
         """Two columns, of which the second is suitability from 0 to 1."""
         layers = self._layers(X)

@@ -23,6 +23,11 @@ class Partition(Stored):
     def is_spatial(self) -> bool:
         return True
 
+    @property
+    def nests(self) -> bool:
+        """Whether the folds that are left in a training fold can serve to tune inside it."""
+        return True
+
     def label(self, sample: Sample) -> Ints:
         """Each row's fold, from 0."""
         raise NotImplementedError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -24,6 +24,15 @@ from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Rescaled
 
 Output = Literal["cloglog", "logistic", "raw", "cumulative"]
+
+
+class Background(NamedTuple):
+    """What cumulative output and the thresholds need of the training rows."""
+
+    layers: Floats
+    weight: Floats
+    raw: Floats
+    raw_at_presences: Floats
 
 
 class Maxent(SuitabilityModel):
@@ -69,6 +78,36 @@ class Maxent(SuitabilityModel):
         layers = self._layers(X)
         return self._scorer(output)(layers) * (100 if output == "cumulative" else 1)
 
+    def own_thresholds(self) -> dict[str, float]:
+        """The thresholds of maxent.jar that rest on raw output, on the scale of `output`."""
+        check_is_fitted(self, "lambdas_")
+        raw, cumulative = self._cumulative()
+        background = self._background
+        assert background is not None
+        rows = np.bincount(raw.searchsorted(background.raw), background.weight)
+        area = rows[::-1].cumsum()[::-1] / rows.sum()
+        at_presences = np.sort(background.raw_at_presences)
+        omission = at_presences.searchsorted(raw * (1 - 1e-9)) / len(at_presences)
+        picks = {f"cumulative_{cut}": np.argmax(cumulative >= cut / 100) for cut in (1, 5, 10)}
+        picks["balance"] = np.argmin(6 * omission + 4 * cumulative + 1.6 * area)
+        picks["entropy"] = np.sum(area[:-1] >= np.exp(self.entropy_) / rows.sum())
+        scores = self.scorer_(background.layers)
+        return {rule: float(scores[background.raw >= raw[at]].min()) for rule, at in picks.items()}
+
+    def aicc(self, X: Any, area: Any = None, area_weight: Floats | None = None) -> float:
+        """AICc at the presences `X` (Warren and Seifert 2011); infinite if it is undefined.
+
+        Raw output is rescaled to sum to 1 over the rows of `area`, by default the background.
+        """
+        raw, count = self.predict_as(X, "raw"), self.coefficient_count_
+        if area is not None:
+            over_area = self.predict_as(area, "raw")
+            raw = raw / (over_area.sum() if area_weight is None else over_area @ area_weight)
+        spare = len(raw) - count - 1
+        if spare <= 0:
+            return np.inf
+        return float(2 * count - 2 * np.log(raw).sum() + 2 * count * (count + 1) / spare)
+
     def write_lambdas(self, path: str | PathLike[str]) -> None:
         """Write the model in the format of maxent.jar."""
         check_is_fitted(self, "lambdas_")
@@ -112,9 +151,12 @@ class Maxent(SuitabilityModel):
         top = float(linear.max())
         density = float(weight @ np.exp(linear - top))
         log_raw = linear - top - np.log(density)
-        self._background: tuple[Floats, Floats] | None = np.exp(log_raw), solution.mass
         self.entropy_ = float(-solution.mass @ log_raw)
         self.lambdas_: Lambdas = replace(unscaled, top=top, density=density, entropy=self.entropy_)
+        presences = np.ascontiguousarray(training.X[training.present].T)
+        self._background: Background | None = Background(
+            candidates.background, weight, np.exp(log_raw), self._scorer("raw")(presences)
+        )
         return self._scorer(self.output)
 
     def _classes(self, presences: float) -> str:
@@ -142,11 +184,17 @@ class Maxent(SuitabilityModel):
         raw = lambdas.scorer(names, "exp", 0.0, self.clamp)
         if output == "raw":
             return Rescaled(raw, np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+        values, below = self._cumulative()
+        return Rescaled(raw, np.append(0, values), np.append(0, below))
+
+    def _cumulative(self) -> tuple[Floats, Floats]:
+        """The distinct raw values of the background, and the summed raw output up to each."""
         if self._background is None:
             raise InputError("Cumulative output needs the background, which .lambdas files lack.")
-        values, position = np.unique(self._background[0], return_inverse=True)
-        below = np.bincount(position, self._background[1]).cumsum().clip(max=1)
-        return Rescaled(raw, np.append(0, values), np.append(0, below))
+        values, position = np.unique(self._background.raw, return_inverse=True)
+        return values, (np.bincount(position, self._background.weight) * values).cumsum().clip(
+            max=1
+        )
 
 
 def _features(

@@ -1,0 +1,1 @@
+"""Recipes, the one validation loop, tuning, explanation and saved models."""

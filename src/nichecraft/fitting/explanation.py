@@ -1,0 +1,103 @@
+"""What a fitted model responds to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nichecraft import metrics
+from nichecraft.arrays import Floats
+from nichecraft.fitting.recipe import Recipe
+from nichecraft.fitting.validation import validate
+from nichecraft.partitions import Partition
+from nichecraft.sample import Evidence, Sample, Variables
+from nichecraft.seeds import generator
+from nichecraft.storage import Stored
+
+Predict = Callable[[Floats], dict[str, Floats]]
+_CURVE_POINTS = 60
+_IMPORTANCE_ROWS = 2000
+_SHUFFLES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Stored, kind="response_curve"):
+    """Suitability along one predictor, by model, and where the presences lie along it."""
+
+    values: Floats
+    suitability: dict[str, Floats]
+    presences: Floats
+    """The share of the presences that is nearest to each value."""
+
+
+def response_curves(predict: Predict, rows: Sample, variables: Variables) -> dict[str, Curve]:
+    """Each predictor over its training range, the others at the presences' mean or modal class."""
+    presences = rows.X[rows.present]
+    typical, steps = presences.mean(axis=0), []
+    for column, is_class in enumerate(variables.is_categorical):
+        values = rows.X[:, column]
+        if is_class:
+            classes, counts = np.unique(presences[:, column], return_counts=True)
+            typical[column] = classes[counts.argmax()]
+        steps.append(
+            np.unique(
+                values if is_class else np.linspace(values.min(), values.max(), _CURVE_POINTS)
+            )
+        )
+    ends = np.cumsum([len(values) for values in steps])
+    layers = np.repeat(typical[:, None], ends[-1], axis=1)
+    for layer, values, end in zip(layers, steps, ends, strict=True):
+        layer[end - len(values) : end] = values
+    scores = {model: np.split(along, ends[:-1]) for model, along in predict(layers).items()}
+    curves = {}
+    for column, (name, values) in enumerate(zip(variables.names, steps, strict=True)):
+        nearest = ((values[1:] + values[:-1]) / 2).searchsorted(presences[:, column])
+        share = np.bincount(nearest, minlength=len(values)) / len(presences)
+        curves[name] = Curve(
+            values, {model: parts[column] for model, parts in scores.items()}, share
+        )
+    return curves
+
+
+def permutation_importance(
+    predict: Predict, rows: Sample, variables: Variables, seed: int = 0
+) -> dict[str, dict[str, float]]:
+    """By model and predictor, the fall in AUC when it is shuffled, as a per cent of all falls."""
+    rng = generator(seed, "importance")
+    sides = (np.flatnonzero(rows.present == side) for side in (True, False))
+    rows = rows[np.concatenate([rng.permutation(side)[:_IMPORTANCE_ROWS] for side in sides])]
+
+    def aucs(layers: Floats) -> dict[str, float]:
+        return {
+            model: metrics.auc(rows.present, scores, rows.weight)
+            for model, scores in predict(layers).items()
+        }
+
+    intact = aucs(rows.layers)
+    falls = {model: np.zeros(len(variables.names)) for model in intact}
+    for column in list(range(len(variables.names))) * _SHUFFLES:
+        layers = rows.X.T.copy()
+        rng.shuffle(layers[column])
+        for model, auc in aucs(layers).items():
+            falls[model][column] += intact[model] - auc
+    floored = {model: fall.clip(min=0) for model, fall in falls.items()}
+    return {
+        model: dict(zip(variables.names, (100 * fall / (fall.sum() or 1)).tolist(), strict=True))
+        for model, fall in floored.items()
+    }
+
+
+def jackknife(
+    recipe: Recipe, evidence: Evidence, partition: Partition, seed: int = 0
+) -> dict[str, dict[str, tuple[float, float]]]:
+    """By model and predictor, the held-out AUC without that predictor, and with it alone."""
+    names = evidence.variables.names
+    table: dict[str, dict[str, tuple[float, float]]] = {model: {} for model in recipe.names}
+    for name in names if len(names) > 1 else ():
+        without, alone = (
+            validate(recipe, evidence.select(kept), partition, seed)
+            for kept in ([other for other in names if other != name], [name])
+        )
+        for model, row in table.items():
+            row[name] = without.metric(model, "auc"), alone.metric(model, "auc")
+    return table

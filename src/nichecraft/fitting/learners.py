@@ -1,0 +1,147 @@
+"""An estimator under a name, and fitting it to training rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from nichecraft import metrics, models
+from nichecraft.arrays import Floats
+from nichecraft.errors import InputError, listing, unknown
+from nichecraft.fitting.catalogue import SMALL_MODELS_PREFIX, Grid, entry_for
+from nichecraft.fitting.fit import Fitted
+from nichecraft.fitting.settings import Criterion, Thresholding, Tuning
+from nichecraft.models.base import SuitabilityModel, Training
+from nichecraft.models.scorers.base import Scorer
+from nichecraft.models.scorers.composite import Subset
+
+
+@dataclass(frozen=True)
+class Learner:
+    """What to fit: an estimator as it is, the best of a grid, or one for each pair of predictors."""
+
+    name: str
+    estimator: Any
+    grid: Grid = field(default_factory=dict)
+    criterion: Criterion = "auc"
+    random_inner_folds: bool = False
+    small_models: bool = False
+    columns: tuple[int, ...] | None = None
+
+    @property
+    def can_be_saved(self) -> bool:
+        return isinstance(self.estimator, SuitabilityModel)
+
+    def variant(
+        self, name: str, columns: tuple[int, ...] | None = None, **parameters: Any
+    ) -> "Learner":
+        return Learner(name, clone(self.estimator).set_params(**parameters), columns=columns)
+
+
+def learner_for(
+    name: str, estimator: Any, parameters: Mapping[str, Any], tuning: Tuning
+) -> Learner:
+    """The learner that a study means by `name`; from the catalogue unless an estimator is given."""
+    grid, tuned_on = tuning.grid.get(name, {}), None
+    if estimator is None:
+        entry = entry_for(name)
+        estimator, tuned_on = getattr(models, entry.estimator)(**entry.parameters), entry.tuned_on
+        if not grid and (tuned_on or name in tuning.models):
+            grid = {key: values for key, values in entry.grid.items() if key not in parameters}
+    if name in tuning.models and not grid:
+        raise InputError(f"{name} has no usual grid. Give one as tuning.grid.{name}.PARAMETER.")
+    settable = [key for key in estimator.get_params() if key not in ("categorical", "random_state")]
+    for key in (*parameters, *grid):
+        if key not in settable:
+            raise unknown(f"parameter of {name} called", key, settable)
+    if empty := [key for key, values in grid.items() if not values]:
+        raise InputError(f"The tuning grid of {name} has no values for {listing(empty)}.")
+    if grid and tuning.criterion == "aicc" and not hasattr(estimator, "aicc"):
+        raise InputError(f"AICc can tune only Maxent, not {name}. Choose another tuning.criterion.")
+    small = name.startswith(SMALL_MODELS_PREFIX)
+    if small and grid:
+        raise InputError(f"{name} cannot be tuned. Set its parameters as parameters.{name}.NAME.")
+    random = (tuned_on or tuning.folds) == "random"
+    return Learner(
+        name, clone(estimator).set_params(**parameters), grid, tuning.criterion, random, small
+    )
+
+
+def fit_estimator(
+    learner: Learner, training: Training, rng: np.random.Generator
+) -> tuple[Any, Scorer, Floats]:
+    """The fitted estimator, its scorer, and its scores at the training rows."""
+    width = training.X.shape[1]
+    if learner.columns:
+        columns = np.array(learner.columns)
+        names = tuple(training.names[column] for column in columns)
+        training = replace(
+            training,
+            X=training.X[:, columns],
+            categorical=training.categorical[columns],
+            names=names,
+        )
+    if learner.can_be_saved:
+        estimator = clone(learner.estimator).fit_training(training, rng)
+        scorer, scores = estimator.scorer_, estimator.training_scores(training)
+    else:
+        estimator = scorer = Foreign(learner.estimator, training, rng)
+        scores = scorer(training.X.T)
+    return estimator, Subset(scorer, columns, width) if learner.columns else scorer, scores
+
+
+def with_thresholds(
+    scorer: Any, scores: Floats, training: Training, settings: Thresholding, estimator: Any = None
+) -> Fitted:
+    found = metrics.thresholds(training.present, scores, training.weight, settings.sensitivity)
+    if settings.rule not in found:
+        if not hasattr(estimator, "own_thresholds"):
+            raise InputError(f"The threshold rule {settings.rule} is for Maxent alone.")
+        found |= estimator.own_thresholds()
+    return Fitted(scorer, found, lambdas=getattr(estimator, "lambdas_", None))
+
+
+class Foreign(Scorer):
+    """Any other scikit-learn classifier, given balanced classes and a column for each category."""
+
+    def __init__(self, estimator: Any, training: Training, rng: np.random.Generator) -> None:
+        self.classes = [
+            np.unique(column) if is_class else None
+            for column, is_class in zip(training.X.T, training.categorical, strict=True)
+        ]
+        self.estimator = clone(estimator)
+        seeds = [
+            key
+            for key, value in estimator.get_params().items()
+            if key.endswith("random_state") and value is None
+        ]
+        self.estimator.set_params(**dict.fromkeys(seeds, int(rng.integers(2**31 - 1))))
+        X, y, weight = (
+            self._coded(training.X.T),
+            training.present.astype(int),
+            training.balanced_weight(),
+        )
+        if has_fit_parameter(estimator, "sample_weight"):
+            self.estimator.fit(X, y, sample_weight=weight / weight.mean())
+        else:
+            drawn = rng.choice(len(y), len(y), p=weight / weight.sum())
+            self.estimator.fit(X[drawn], y[drawn])
+
+    @property
+    def predictors(self) -> int:
+        return len(self.classes)
+
+    def _score(self, layers: Floats) -> Floats:
+        if hasattr(self.estimator, "predict_proba"):
+            return self.estimator.predict_proba(self._coded(layers))[:, 1].astype(np.float64)
+        return (1 + np.tanh(self.estimator.decision_function(self._coded(layers)) / 2)) / 2
+
+    def _coded(self, layers: Floats) -> Floats:
+        columns = [
+            layer if classes is None else layer[:, None] == classes
+            for layer, classes in zip(layers, self.classes, strict=True)
+        ]
+        return np.column_stack(columns).astype(np.float64)

@@ -1,0 +1,149 @@
+"""The one validation loop. Tuning, ensemble weights, null tests and comparisons all call it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from nichecraft import metrics
+from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.errors import TooFewRecords
+from nichecraft.fitting.fit import Fit
+from nichecraft.partitions import Partition
+from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.comparison import scoring_rows
+from nichecraft.seeds import derive_seed
+from nichecraft.storage import Stored
+from nichecraft.threads import in_threads
+
+
+class Fits(Protocol):
+    def fit(self, evidence: Evidence, partition: Partition, seed: int) -> Fit: ...
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut(Stored, kind="held_out"):
+    """Every test row's score from the models that never saw its fold."""
+
+    row: Ints
+    fold: Ints
+    present: Mask
+    weight: Floats
+    scores: dict[str, Floats]
+    thresholds: dict[str, dict[str, Floats]]
+    """By model and rule, the threshold that each round set on its own training rows."""
+    rule: str
+
+    @classmethod
+    def of(cls, test: Sample, rounds: list[tuple[Fit, Ints]]) -> "HeldOut":
+        rows = [rows for _, rows in rounds]
+        row, first = np.concatenate(rows), rounds[0][0]
+        scores = [fit.predict(test[rows].layers) for fit, rows in rounds]
+        return cls(
+            row,
+            np.repeat(np.arange(len(rows)), [len(part) for part in rows]),
+            test.present[row],
+            test.weight[row],
+            {name: np.concatenate([part[name] for part in scores]) for name in first.models},
+            {
+                name: {
+                    rule: np.array([fit.models[name].thresholds[rule] for fit, _ in rounds])
+                    for rule in {first.rule, "lpt", "p10"}
+                }
+                for name in first.models
+            },
+            first.rule,
+        )
+
+    def metric(self, model: str, name: str) -> float:
+        """One metric, over the pooled folds."""
+        if name in ("auc", "auc_prg", "cor", "boyce", "max_tss"):
+            return getattr(metrics, name)(self.present, self.scores[model], self.weight)
+        return self._at_threshold(model, self.rule)[name]
+
+    def summary(self, model: str) -> dict[str, float]:
+        found = {name: self.metric(model, name) for name in ("auc", "auc_prg", "cor", "boyce")}
+        # A row that is tested in several rounds is still one row's worth of evidence.
+        once = np.unique(self.row, return_index=True)[1]
+        sides = (self.weight[once][self.present[once] == side] for side in (True, False))
+        low, high = metrics.auc_interval(found["auc"], *(w.sum() ** 2 / (w @ w) for w in sides))
+        return (
+            found
+            | self._at_threshold(model, self.rule)
+            | {
+                "auc_low": low,
+                "auc_high": high,
+                "max_tss": self.metric(model, "max_tss"),
+                "omission_lpt": self.omission(model, "lpt"),
+                "omission_p10": self.omission(model, "p10"),
+            }
+        )
+
+    def omission(self, model: str, rule: str) -> float:
+        return self._at_threshold(model, rule)["omission"]
+
+    def fold_aucs(self, model: str) -> list[float]:
+        """NaN for a fold that holds only one class."""
+        folds = (self.fold == fold for fold in np.unique(self.fold))
+        return [
+            metrics.auc(self.present[rows], self.scores[model][rows], self.weight[rows])
+            if len(np.unique(self.present[rows])) == 2
+            else np.nan
+            for rows in folds
+        ]
+
+    def _at_threshold(self, model: str, rule: str) -> dict[str, float]:
+        cut = self.thresholds[model][rule][self.fold]
+        return metrics.at_threshold(self.present, self.scores[model], cut, self.weight)
+
+
+def validate(
+    recipe: Fits,
+    evidence: Evidence,
+    partition: Partition,
+    seed: int = 0,
+    test: Sample | None = None,
+) -> HeldOut:
+    """Fit a recipe once for each fold, and score it on the `test` rows in that fold.
+
+    The recipe is handed nothing from the held-out fold: no record of any species, and no
+    background. By default the test rows are the species' own.
+    """
+    test = scoring_rows(evidence) if test is None else test
+    rounds = list(fold_fits(recipe, evidence, partition, seed, test))
+    if not rounds or len({side for _, rows in rounds for side in test.present[rows]}) < 2:
+        raise TooFewRecords("the folds leave too few sites to train and to test on")
+    return HeldOut.of(test, rounds)
+
+
+def fold_fits(
+    recipe: Fits, evidence: Evidence, partition: Partition, seed: int, test: Sample
+) -> Iterator[tuple[Fit, Ints]]:
+    """Each round's fit and test rows. A round with nothing to test or to learn from is left out."""
+
+    def fit(numbered: tuple[int, tuple[tuple[Mask, Mask], ...]]) -> tuple[Fit, Ints] | None:
+        fold, (*sides, (_, tested)) = numbered
+        parts = (
+            sample[trains] for sample, (trains, _) in zip(evidence.samples, sides, strict=True)
+        )
+        training = evidence.with_samples(*parts)
+        if not tested.any() or not _can_learn(training, evidence):
+            return None
+        return recipe.fit(training, partition, derive_seed(seed, "fold", fold)), np.flatnonzero(
+            tested
+        )
+
+    rounds = zip(*(partition.sides(sample) for sample in (*evidence.samples, test)), strict=True)
+    return filter(None, in_threads(fit, enumerate(rounds)))
+
+
+def _can_learn(training: Evidence, whole: Evidence) -> bool:
+    if not training.records.present.any():
+        return False
+    if whole.has_absences:
+        return training.has_absences
+    return all(
+        len(part) or not len(full)
+        for part, full in zip(training.samples, whole.samples, strict=True)
+    )
