@@ -28,10 +28,10 @@ class Bins(Stored, kind="bins"):
     categorical: Mask
 
     @classmethod
-    def of(cls, layers: Floats, categorical: Mask, most: int = MOST_BINS) -> "Bins":
+    def of(cls, layers: Floats, categorical: Mask) -> "Bins":
         """Bins for training values. They ignore the response, so held-out scores stay honest."""
         edges = [
-            _commonest_classes(values) if is_categorical else _edges(values, most)
+            _commonest_classes(values) if is_categorical else _edges(values)
             for values, is_categorical in zip(layers, categorical, strict=True)
         ]
         return cls(np.concatenate(edges), np.array([len(e) + 1 for e in edges]), categorical)
@@ -67,14 +67,14 @@ def _commonest_classes(values: Floats) -> Floats:
     return np.sort(codes[np.argsort(-counts, kind="stable")[: MOST_BINS - 1]])
 
 
-def _edges(values: Floats, most: int) -> Floats:
+def _edges(values: Floats) -> Floats:
     halves = np.unique(values) / 2
     midpoints = halves[:-1] + halves[1:]
-    if len(halves) <= most:
+    if len(halves) <= MOST_BINS:
         return midpoints
     # Quantiles alone would lump the long tails, where rare species often live.
     rank, reach = np.linspace(0, 1, len(halves)), (halves - halves[0]) / (halves[-1] - halves[0])
-    return midpoints[np.diff(np.rint((0.75 * rank + 0.25 * reach) * (most - 1))) > 0]
+    return midpoints[np.diff(np.rint((0.75 * rank + 0.25 * reach) * (MOST_BINS - 1))) > 0]
 
 
 @kernel

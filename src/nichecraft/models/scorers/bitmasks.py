@@ -17,6 +17,8 @@ from nichecraft.arrays import Ints
 WORDS = 16
 CELLS = 64 * WORDS
 _VECTOR = ir.VectorType(ir.IntType(64), WORDS)
+# Type checkers cannot tell that an intrinsic is called without its first argument.
+_intrinsic: Any = intrinsic
 
 
 def empty_masks(count: int) -> Ints:
@@ -44,7 +46,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, masks: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
@@ -52,7 +54,7 @@ def load(_: Any, masks: Any, row: Any) -> Any:
     return _MASK(masks, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, masks: Any, row: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
@@ -60,7 +62,7 @@ def store(_: Any, masks: Any, row: Any, mask: Any) -> Any:
     return types.void(masks, types.intp, _MASK), emit
 
 
-@intrinsic
+@_intrinsic
 def every_cell_if(_: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         word = builder.sext(arguments[0], _VECTOR.element)
@@ -70,7 +72,7 @@ def every_cell_if(_: Any, condition: Any) -> Any:
     return _MASK(types.boolean), emit
 
 
-@intrinsic
+@_intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest bit that is set in an integer."""
 
@@ -81,7 +83,7 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    @intrinsic
+    @_intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         return _MASK(_MASK, _MASK), lambda _, builder, __, pair: getattr(builder, instruction)(
             *pair

@@ -49,33 +49,6 @@ class Trees(Scorer, kind="trees"):
     scale: float
     link: Link
 
-    @classmethod
-    def of(
-        cls,
-        bins: Bins,
-        sizes: Ints,
-        split_predictors: Ints,
-        splits: Ints,
-        subsets: Ints,
-        values: Floats,
-        link: Link,
-        levels: int = 2**16,
-    ) -> "Trees":
-        """From a grower's buffers, rounding `values` to so many even `levels`."""
-        used = split_predictors[: sizes.sum()].astype(np.min_scalar_type(len(bins.sizes) - 1))
-        lowest, step = values.min(), np.ptp(values) / (levels - 1) or 1.0
-        return cls(
-            bins,
-            sizes,
-            used,
-            splits[: len(used)].copy(),
-            subsets[: np.count_nonzero(bins.categorical[used])].copy(),
-            np.rint((values - lowest) / step).astype(np.uint16),
-            float(lowest * len(sizes)),
-            float(step),
-            link,
-        )
-
     def __post_init__(self) -> None:
         self.require(self.link in get_args(Link), "unknown link")
         self.require(isinstance(self.bins, Bins), "no bins")
@@ -101,12 +74,21 @@ class Trees(Scorer, kind="trees"):
         """Each cell's sum of `values`. `left_out` has a mask for each block of cells and tree."""
         total = np.zeros(-(-binned.shape[1] // CELLS) * CELLS, dtype=np.int64)
         bits = int(self.values.max()).bit_length()
-        tests, piles = empty_masks(self.predictors * MOST_BINS), empty_masks(MOST_PILES)
-        counter = empty_masks(bits + len(self.sizes).bit_length())
-        left_out = empty_masks(0) if left_out is None else left_out
         _add_trees(
-            *(binned, self.bins.sizes, self.bins.categorical, self.sizes, self._tested),
-            *(self.splits, self.subsets, self.values, bits, left_out, tests, piles, counter, total),
+            binned,
+            self.bins.sizes,
+            self.bins.categorical,
+            self.sizes,
+            self._tested,
+            self.splits,
+            self.subsets,
+            self.values,
+            bits,
+            empty_masks(0) if left_out is None else left_out,
+            empty_masks(self.predictors * MOST_BINS),
+            empty_masks(MOST_PILES),
+            empty_masks(bits + len(self.sizes).bit_length()),
+            total,
         )
         return total[: binned.shape[1]].astype(np.float64)
 

@@ -1,75 +1,54 @@
 """The compiled grower of every forest."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.compiled import kernel
 from nichecraft.models.base import Training
-from nichecraft.models.scorers.bins import MOST_BINS, Bins
-from nichecraft.models.scorers.bitmasks import CELLS, WORDS, empty_masks, lowest_bit
-from nichecraft.models.scorers.trees import CUT, FAILED, PASSED, SOURCE, Trees
+from nichecraft.models.scorers.bins import Bins
+from nichecraft.models.scorers.bitmasks import CELLS, WORDS, empty_masks
+from nichecraft.models.scorers.trees import CUT, PASSED, SOURCE, Trees
+from nichecraft.models.trees.forest_splits import PRESENCE, Plan, Workspace, best_split, size_of
 from nichecraft.models.trees.growing import (
-    draw,
-    in_subset,
-    insert_class,
-    split_buffers,
-    write_subset,
+    Grown,
+    partition,
+    random_stream,
+    signed,
+    uniform,
+    unsigned,
 )
 
-GINI, HELLINGER, RANDOM_CUT = range(3)
-# A tally counts presences in its high half and background in its low half: one sum adds both.
-_PRESENCE, _LOW = 1 << 32, (1 << 32) - 1
 _TICKETS_PER_ROW = 32
-_STACK = 40
-
-
-class Plan(NamedTuple):
-    """How each tree of a forest is grown."""
-
-    rule: int
-    presence_draws: int
-    background_draws: int
-    candidates: int
-    min_leaf: int = 1
-    min_split: int = 2
-    depth: int = 0
-    """With a limit, each leaf keeps its own share of presences. 0 is no limit."""
-    levels: int = 2
-    """Without a limit on depth, shares are rounded at random to so many even levels."""
+_MOST_WAITING = 40
+_START, _STOP, _TALLY, _DEPTH, _BRANCH = range(5)
 
 
 def grow_forest(
     training: Training, trees: int, plan: Plan, rng: np.random.Generator
 ) -> tuple[Trees, Floats]:
     """A forest, and its suitability for each row from the trees that did not draw it."""
-    layers = np.ascontiguousarray(training.X.T)
+    layers, rows = np.ascontiguousarray(training.X.T), len(training.X)
     bins = Bins.of(layers, training.categorical)
-    binned, rows = bins(layers), layers.shape[1]
-    pools = [_tickets(training.weight, of, rng) for of in (training.present, ~training.present)]
-    distinct = min(plan.presence_draws + plan.background_draws, rows)
-    leaves = 2**plan.depth if plan.depth else plan.levels
-    buffers = split_buffers(bins, trees, leaves if plan.depth else distinct)
-    shares = np.tile(np.linspace(0, 1, leaves) * (not plan.depth), (trees, 1))
-    drawn, times_drawn = empty_masks(-(-rows // CELLS) * trees), np.zeros(rows, dtype=np.int64)
-    varying = np.flatnonzero(binned.min(axis=1) < binned.max(axis=1)).astype(np.uint32)
+    work = Workspace.of(layers, bins, random_stream(rng))
+    if plan.depth:
+        grown, levels = Grown.empty(bins, trees, 2**plan.depth, 2**plan.depth), 2**16
+    else:
+        most_splits, levels = min(plan.presence_draws + plan.background_draws, rows), plan.levels
+        grown = Grown.empty(bins, trees, most_splits, levels)
+        grown.values[:] = np.linspace(0, 1, levels)
+    drawn, voters = empty_masks(-(-rows // CELLS) * trees), np.full(rows, trees, dtype=np.int64)
     _grow(
-        *(binned, _centres(layers, binned), bins.categorical, varying, np.concatenate(pools)),
-        *(
-            len(pools[0]),
-            Plan(*map(int, plan)),
-            int(rng.integers(2**62)),
-            np.zeros(rows, dtype=np.int64),
-        ),
-        *(np.empty(distinct + 1, dtype=np.uint32), np.zeros((3, MOST_BINS), dtype=np.int64)),
-        *(np.empty((2, MOST_BINS), dtype=np.uint8), np.empty(MOST_BINS)),
-        *(np.empty((_STACK, 4), dtype=np.int64), *buffers, shares, drawn, times_drawn),
+        work,
+        Plan(*map(int, plan)),
+        _tickets(training.weight, training.present, rng),
+        _tickets(training.weight, ~training.present, rng),
+        np.empty((_MOST_WAITING, 5), dtype=np.int64),
+        grown,
+        drawn,
+        voters,
     )
-    levels = 2**16 if plan.depth else plan.levels
-    forest = Trees.of(bins, *buffers, shares / trees, "identity", levels)
-    voters = trees - times_drawn
-    mean_value = forest.totals(binned, drawn) / np.maximum(voters, 1)
+    forest = grown.scorer(bins, "identity", 1 / trees, levels)
+    mean_value = forest.totals(work.binned, drawn) / np.maximum(voters, 1)
     out_of_bag = (forest.intercept + forest.scale * trees * mean_value).clip(0, 1)
     # Nothing is known of a row that every tree drew, so it is taken for an average one.
     out_of_bag[voters == 0] = out_of_bag[voters > 0].mean() if voters.any() else 0.5
@@ -85,215 +64,73 @@ def _tickets(weight: Floats, among: Mask, rng: np.random.Generator) -> Ints:
     return np.repeat(rows, np.diff(reached.astype(np.int64), prepend=0))
 
 
-def _centres(layers: Floats, binned: Ints) -> Floats:
-    """The mean training value in each bin of each predictor."""
-    return np.array(
-        [
-            np.bincount(bins, x, MOST_BINS) / np.bincount(bins, None, MOST_BINS).clip(1)
-            for x, bins in zip(layers, binned, strict=True)
-        ]
-    )
-
-
-@kernel
-def _size(tally: int) -> int:
-    return (tally >> 32) + (tally & _LOW)
-
-
-@kernel
-def _merit(rule: int, left: int, total: int) -> float:
-    """How good a split is among those of one node. It is never negative."""
-    present, absent = float(left >> 32), float(left & _LOW)
-    other_present, other_absent = (total >> 32) - present, (total & _LOW) - absent
-    if rule == HELLINGER:
-        return _PRESENCE - np.sqrt(present * absent) - np.sqrt(other_present * other_absent)
-    contrast = present * other_absent - absent * other_present
-    return contrast * contrast / ((present + absent) * (other_present + other_absent))
-
-
-@kernel
-def _cut_between(centres: Floats, predictor: int, low: int, high: int, share: float) -> int:
-    """The last bin below the value that lies `share` of the way from one bin to another."""
-    value = (1 - share) * centres[predictor, low] + share * centres[predictor, high]
-    span = high - low
-    while span > 1:
-        half = span >> 1
-        low += half * (centres[predictor, np.uint32(low + half)] <= value)
-        span -= half
-    return low
-
-
 @kernel
 def _grow(
-    binned: Ints,
-    centres: Floats,
-    categorical: Mask,
-    varying: Ints,
-    tickets: Ints,
-    presence_tickets: int,
+    work: Workspace,
     plan: Plan,
-    counter: int,
-    tallies: Ints,
-    rows: Ints,
-    scratch: Ints,
-    orders: Ints,
-    keys: Floats,
+    presence_tickets: Ints,
+    background_tickets: Ints,
     stack: Ints,
-    sizes: Ints,
-    split_predictors: Ints,
-    splits: Ints,
-    subsets: Ints,
-    shares: Floats,
+    grown: Grown,
     drawn: Ints,
-    times_drawn: Ints,
+    voters: Ints,
 ) -> None:
-    histogram, occupied, order = scratch[0], scratch[1], orders[0]
-    leaves, rule, min_leaf = shares.shape[1], plan.rule, plan.min_leaf
-    min_split = max(plan.min_split, 2 * min_leaf)
+    rows, tallies, stream = work.rows, work.tallies, work.stream
+    splits, subsets = grown.splits, grown.subsets
+    trees, leaves = grown.values.shape
+    min_split = max(plan.min_split, 2 * plan.min_leaf)
     split = subset = 0
-    for tree in range(len(sizes)):
+    for tree in range(trees):
         count = 0
-        for i in range(plan.presence_draws + plan.background_draws):
-            counter += 1
-            if i < plan.presence_draws:
-                row, unit = tickets[draw(counter, presence_tickets)], _PRESENCE
-            else:
-                ticket = presence_tickets + draw(counter, len(tickets) - presence_tickets)
-                row, unit = tickets[np.uint32(ticket)], 1
-            rows[np.uint32(count)] = row
-            count += tallies[row] == 0
-            tallies[row] += unit
+        for present in range(2):
+            tickets, unit = (presence_tickets, PRESENCE) if present else (background_tickets, 1)
+            for _ in range(plan.presence_draws if present else plan.background_draws):
+                row = rows[unsigned(count)] = tickets[unsigned(uniform(stream) * len(tickets))]
+                count += tallies[row] == 0
+                tallies[row] += unit
 
-        # A waiting node is its span of `rows`, its tally and its depth.
-        stack[0, 0], stack[0, 1], stack[0, 3] = 0, count, 0
-        stack[0, 2] = plan.presence_draws * _PRESENCE + plan.background_draws
-        scratch[2, 0] = -1
-        waiting, first_split, leaf = 1, split, 0
+        stack[0, _START], stack[0, _STOP], stack[0, _DEPTH] = 0, count, 0
+        stack[0, _TALLY] = plan.presence_draws * PRESENCE + plan.background_draws
+        waiting, leaf = 1, 0
         while waiting:
             waiting -= 1
-            start, stop = np.uint32(stack[waiting, 0]), np.uint32(stack[waiting, 1])
-            total, depth, link = stack[waiting, 2], stack[waiting, 3], scratch[2, waiting]
-            size = _size(total)
-            best, best_left, chosen, low, high, classes = -1.0, 0, 0, 0, 0, 0
-            mixed = (total >= _PRESENCE) & (total & _LOW != 0)
-            ripe = mixed & (size >= min_split) & ((depth < plan.depth) | (plan.depth == 0))
-            any_varied = False
-            for tried in range(len(varying) * ripe):
-                if any_varied and tried >= plan.candidates:
-                    break
-                counter += 2
-                pick = np.uint32(tried + draw(counter, len(varying) - tried))
-                predictor = varying[pick]
-                varying[pick], varying[tried] = varying[tried], predictor
+            start, stop = stack[waiting, _START], stack[waiting, _STOP]
+            total, depth = stack[waiting, _TALLY], stack[waiting, _DEPTH]
+            size, chosen, cut, left = size_of(total), 0, 0, 0
+            if 0 < total >> 32 < size and size >= min_split and not 0 < plan.depth <= depth:
+                chosen, cut, left = best_split(work, plan, start, stop, total, subsets, subset)
 
-                if rule == RANDOM_CUT and not categorical[predictor]:
-                    least, most = MOST_BINS, 0
-                    for i in range(start, stop):
-                        x = binned[predictor, rows[i]]
-                        least, most = min(least, x), max(most, x)
-                    if least == most:
-                        continue
-                    any_varied = True
-                    share = draw(counter - 1, _PRESENCE) / _PRESENCE
-                    cut, left = _cut_between(centres, predictor, least, most, share), 0
-                    for i in range(start, stop):
-                        left += tallies[rows[i]] * (binned[predictor, rows[i]] <= cut)
-                    merit = _merit(rule, left, total)
-                    if (merit > best) & (min(_size(left), size - _size(left)) >= min_leaf):
-                        best, best_left, chosen = merit, left, np.int64(predictor)
-                        low, high = cut, cut + 1
-                    continue
-
-                # Small nodes mark their bins as they go, and never look at the empty ones.
-                if stop - start < MOST_BINS // 2:
-                    for i in range(start, stop):
-                        x = binned[predictor, rows[i]]
-                        histogram[x] += tallies[rows[i]]
-                        occupied[x >> 6] |= 1 << (x & 63)
-                    filled = 0
-                    for word in range(MOST_BINS // 64):
-                        marks, occupied[word] = occupied[word], 0
-                        while marks:
-                            order[np.uint32(filled)] = 64 * word + lowest_bit(marks)
-                            filled, marks = filled + 1, marks & (marks - 1)
-                else:
-                    for i in range(start, stop):
-                        histogram[binned[predictor, rows[i]]] += tallies[rows[i]]
-                    filled = 0
-                    for code in range(MOST_BINS):
-                        order[np.uint32(filled)] = code
-                        filled += histogram[code] != 0
-                any_varied |= filled > 1
-                only = -1
-                if categorical[predictor]:
-                    for i in range(filled):
-                        counter += 1
-                        tally, noise = histogram[order[i]], draw(counter, _PRESENCE) / _PRESENCE
-                        key = (tally >> 32) / _size(tally) + 1e-12 * noise
-                        insert_class(order, keys, i, order[i], noise if rule == RANDOM_CUT else key)
-                    if rule == RANDOM_CUT:
-                        counter += 1
-                        only = draw(counter, filled - 1)
-                left, position = 0, -1
-                for i in range(filled - 1):
-                    left += histogram[order[i]]
-                    histogram[order[i]] = 0
-                    merit = _merit(rule, left, total)
-                    if merit > best and (only < 0 or i == only):  # noqa: SIM102
-                        if min(_size(left), size - _size(left)) >= min_leaf:
-                            best, best_left, position = merit, left, i
-                histogram[order[filled - 1]] = 0
-                if position >= 0:
-                    chosen = np.int64(predictor)
-                    low, high = np.int64(order[position]), np.int64(order[position + 1])
-                    if categorical[predictor]:
-                        # Classes that the node has not seen fail, so they join the larger side.
-                        begin, end = 0, position + 1
-                        if 2 * _size(best_left) > size:
-                            begin, end, best_left = end, filled, total - best_left
-                        write_subset(subsets, subset, order, begin, end)
-
-            if best < 0:
-                share = (total >> 32) / size
-                counter += 1
-                if plan.depth or link < 0:
-                    pile, leaf = leaf, leaf + 1
-                    shares[tree, pile] = share
-                else:
-                    pile = int(share * (leaves - 1) + draw(counter, _PRESENCE) / _PRESENCE)
-                if link >= 0:
-                    splits[link >> 1, PASSED + (link & 1)] = pile
+            if left:
+                pile = leaves + waiting if depth else 0
+            elif plan.depth:
+                pile, leaf = leaf, leaf + 1
+                grown.values[tree, pile] = (total >> 32) / size
+            else:
+                pile = int((total >> 32) / size * (leaves - 1) + uniform(stream))
+                if not depth:  # With no split, every cell stays on pile 0.
+                    grown.values[tree, 0] = grown.values[tree, pile]
+            if depth:
+                splits[stack[waiting, _BRANCH] >> 1, PASSED + (stack[waiting, _BRANCH] & 1)] = pile
+            if not left:
                 continue
 
-            pile = 0 if link < 0 else leaves + waiting
-            if link >= 0:
-                splits[link >> 1, PASSED + (link & 1)] = pile
-            by_class = categorical[chosen]
-            cut = 0 if by_class else _cut_between(centres, chosen, low, high, 0.5)
-            split_predictors[split], splits[split, CUT], splits[split, SOURCE] = chosen, cut, pile
-            middle = np.int64(start)
+            grown.split_predictors[split] = chosen
+            splits[split, CUT], splits[split, SOURCE] = cut, pile
+            by_class, middle = work.categorical[chosen], start
             if depth + 1 != plan.depth:
-                for i in range(start, stop):
-                    row = rows[i]
-                    x = binned[np.uint32(chosen), row]
-                    rows[i], rows[np.uint32(middle)] = rows[np.uint32(middle)], row
-                    middle += in_subset(subsets, subset, x) if by_class else x <= cut
-            # The smaller child goes first, which keeps the stack within log2 of the draws.
-            flip = 2 * _size(best_left) < size
-            for side in range(2):
-                at = waiting + (side ^ flip)
-                stack[at, 0], stack[at, 1] = (
-                    (middle, np.int64(stop)) if side else (np.int64(start), middle)
-                )
-                stack[at, 2] = total - best_left if side else best_left
-                stack[at, 3], scratch[2, at] = depth + 1, 2 * split + side
+                x, classes = work.binned[chosen], subset if by_class else -1
+                middle = partition(rows, start, stop, x, signed(cut), subsets, classes)
+            for failed in range(2):
+                # The smaller child goes on top, which keeps the stack within log2 of the draws.
+                at = waiting + (failed ^ (2 * size_of(left) < size))
+                stack[at, _START], stack[at, _STOP] = (middle, stop) if failed else (start, middle)
+                stack[at, _TALLY] = total - left if failed else left
+                stack[at, _DEPTH], stack[at, _BRANCH] = depth + 1, 2 * split + failed
             waiting, split, subset = waiting + 2, split + 1, subset + by_class
+            grown.sizes[tree] += 1
 
-        sizes[tree] = split - first_split
         for i in range(count):
             row = rows[i]
             tallies[row] = 0
-            times_drawn[row] += 1
-            drawn[np.uint32(row // CELLS * len(sizes) + tree), (row >> 6) & (WORDS - 1)] |= 1 << (
-                row & 63
-            )
+            voters[row] -= 1
+            drawn[unsigned(row // CELLS * trees + tree), (row >> 6) % WORDS] |= 1 << (row & 63)

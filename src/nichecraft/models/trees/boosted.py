@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
+from nichecraft.errors import InputError
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
 from nichecraft.models.inner_folds import inner_folds
 from nichecraft.models.parameters import require_count, require_positive
 from nichecraft.models.scorers.trees import MOST_PILES, Trees
-from nichecraft.models.trees.boosting import Booster, Run
+from nichecraft.models.trees.boosting import Booster
 from nichecraft.models.trees.growing import require_at_most
 
-# The search goes in steps of equal learning: 50 trees at a rate of 0.001, or 5 at 0.01.
+# The search goes in steps of equal learning: 50 trees at a rate of 0.001, or 10 at 0.005.
 _STEP = 0.05
 _LEAST_STEPS, _MOST_STEPS, _STEPS_AT_ONCE = 20, 200, 4
 _TOLERANCE = 0.001 * 2 * math.log(2)  # of the deviance of a flat model
 _FEW_PRESENCES = 50
+_LEAST_RATE = 0.0001
 
 
 class BoostedTrees(SuitabilityModel):
@@ -62,7 +64,7 @@ class BoostedTrees(SuitabilityModel):
         *,
         trees: int | None = None,
         splits: int | None = None,
-        learning_rate: float = 0.01,
+        learning_rate: float = 0.005,
         bag_fraction: float = 0.75,
         min_leaf: int = 10,
         cv: Any = 5,
@@ -79,20 +81,21 @@ class BoostedTrees(SuitabilityModel):
         self.random_state = random_state
 
     def _fit(self, training: Training) -> Trees:
-        booster, rng = self._booster(training), self._rng()
+        rng = self._rng()
+        booster = self._booster(training, rng)
         step = max(1, round(_STEP / self.learning_rate))
         folds = inner_folds(self.cv, training, rng) if self.trees is None else []
-        self.cv_deviance_ = _search(booster, folds, step, rng) if folds else np.empty(0)
+        self.cv_deviance_ = _search(booster, folds, step) if folds else np.empty(0)
         self.cv_trees_ = step * np.arange(1, len(self.cv_deviance_) + 1)
         if folds:
             self.trees_ = int(self.cv_trees_[self.cv_deviance_.argmin()])
         else:
             self.trees_ = step * _LEAST_STEPS if self.trees is None else self.trees
         require_count("trees", self.trees_)
-        run = Run(booster, np.arange(len(training.X)), rng)
-        return Trees.of(booster.bins, *run.grow(self.trees_), "logistic")
+        run = booster.start(np.arange(len(training.X)))
+        return booster.grow(run, self.trees_).scorer(booster.bins, "logistic")
 
-    def _booster(self, training: Training) -> Booster:
+    def _booster(self, training: Training, rng: np.random.Generator) -> Booster:
         rarer = np.bincount(training.present).min()
         splits = (1 if rarer < _FEW_PRESENCES else 5) if self.splits is None else self.splits
         require_count("splits", splits)
@@ -102,19 +105,19 @@ class BoostedTrees(SuitabilityModel):
             require_positive(name, getattr(self, name))
             require_at_most(name, getattr(self, name), 1)
         rate = float(self.learning_rate)
-        return Booster(training, int(splits), rate, self.bag_fraction, int(self.min_leaf))
+        if rate < _LEAST_RATE:
+            raise InputError(f"learning_rate must be at least {_LEAST_RATE}, not {rate}.")
+        return Booster(training, int(splits), rate, self.bag_fraction, int(self.min_leaf), rng)
 
 
-def _search(
-    booster: Booster, folds: list[tuple[Ints, Ints]], step: int, rng: np.random.Generator
-) -> Floats:
+def _search(booster: Booster, folds: list[tuple[Ints, Ints]], step: int) -> Floats:
     """Mean held-out deviance after each `step` trees, until it levels off."""
-    runs = [Run(booster, train, rng, test) for train, test in folds]
+    runs = [booster.start(train, test) for train, test in folds]
     held_out_weight = sum(booster.weight[test].sum() for _, test in folds)
     losses: list[float] = []
     while len(losses) < _MOST_STEPS:
         steps = _STEPS_AT_ONCE if losses else _LEAST_STEPS
-        for loss in np.sum([run.deviances(steps, step) for run in runs], axis=0):
+        for loss in np.sum([booster.deviances(run, steps, step) for run in runs], axis=0):
             losses.append(loss / held_out_weight)
             if len(losses) >= _LEAST_STEPS:
                 fall = sum(losses[-20:-9]) / 11 - sum(losses[-10:]) / 10

@@ -9,7 +9,8 @@ from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
 from nichecraft.models.parameters import require_count
 from nichecraft.models.scorers.trees import Trees
-from nichecraft.models.trees.bagging import GINI, HELLINGER, RANDOM_CUT, Plan, grow_forest
+from nichecraft.models.trees.bagging import grow_forest
+from nichecraft.models.trees.forest_splits import GINI, HELLINGER, RANDOM_CUT, Plan
 from nichecraft.models.trees.growing import require_at_most
 
 
@@ -29,10 +30,10 @@ class Forest(SuitabilityModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to rows of predictors. Weights set each row's chance of being drawn."""
         super().fit(X, y, sample_weight)
-        if len(self.out_of_bag_) < np.shape(X)[0]:
+        if sample_weight is not None and not (weighed := np.asarray(sample_weight) > 0).all():
             # Rows of no weight were set aside, so the whole forest is out of bag for them.
             suitability = self.predict_proba(X)[:, 1].copy()
-            suitability[np.asarray(sample_weight) > 0] = self.out_of_bag_
+            suitability[weighed] = self.out_of_bag_
             self.out_of_bag_: Floats = suitability
         return self
 
