@@ -4,6 +4,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.models.base import Training
+from nichecraft.models.regression.design import class_codes
 from nichecraft.models.scorers.encoding import Encoding
 
 
@@ -16,7 +17,7 @@ def standardised(training: Training, classes: list[tuple[int, float]] | None = N
     continuous = np.flatnonzero(varied & ~training.categorical)
     if classes is None:
         categorical = np.flatnonzero(varied & training.categorical).tolist()
-        classes = [(j, code) for j in categorical for code in np.unique(training.X[:, j]).tolist()]
+        classes = [(j, code) for j in categorical for code in class_codes(training, j)]
     mean, spread = mean_and_spread(training.X[:, continuous], training.weight)
     source = np.array([*continuous, *(j for j, _ in classes)], dtype=np.int64)
     return Encoding(

@@ -27,7 +27,8 @@ class SVM(SuitabilityModel):
 
     It ranked last of the ten methods of Valavi et al. (2023, doi 10.1111/geb.13639), so choose it
     for comparison or to vary an ensemble. Suitability is Platt's sigmoid of the decision value,
-    fitted to held-out values, and it always rises with that value.
+    fitted to held-out values, and it always rises with that value. Fitting time grows with the
+    square of the rows.
 
     Parameters
     ----------

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nichecraft.arrays import Floats
+from nichecraft.errors import InputError
 from nichecraft.models.base import Training
 from nichecraft.models.scorers.additive import CLASS, PRODUCT, VALUE, Additive, Term
+
+MOST_CLASSES = 300
 
 
 class Feature(NamedTuple):
@@ -40,6 +43,17 @@ def polynomial(training: Training, predictor: int, degree: int) -> list[Feature]
     return [line, Feature(bend / size, terms, (centre**2 + skew * centre - 1) / size)]
 
 
+def class_codes(training: Training, predictor: int) -> list[float]:
+    """The sorted classes of a predictor that is to become one indicator for each."""
+    codes = np.unique(training.X[:, predictor])
+    if len(codes) > MOST_CLASSES:
+        raise InputError(
+            f"'{training.names[predictor]}' has {len(codes):,} classes, and this model takes "
+            f"{MOST_CLASSES} at most. Merge its classes, or treat it as continuous."
+        )
+    return codes.tolist()
+
+
 def indicator(training: Training, predictor: int, code: float) -> Feature:
     inside = (training.X[:, predictor] == code).astype(np.float64)
     return Feature(inside, (Term(CLASS, predictor, 1.0, code),))
@@ -47,9 +61,9 @@ def indicator(training: Training, predictor: int, code: float) -> Feature:
 
 def contrasts(training: Training, predictor: int) -> list[Feature]:
     """Indicators of all classes but the commonest, which unseen classes then score as."""
-    codes, position = np.unique(training.X[:, predictor], return_inverse=True)
-    commonest = np.bincount(position, training.weight).argmax()
-    return [indicator(training, predictor, float(c)) for c in np.delete(codes, commonest)]
+    features = [indicator(training, predictor, code) for code in class_codes(training, predictor)]
+    del features[np.argmax([training.weight @ feature.values for feature in features])]
+    return features
 
 
 def dummy_codes(training: Training) -> list[tuple[int, float]]:
@@ -57,9 +71,9 @@ def dummy_codes(training: Training) -> list[tuple[int, float]]:
 
     The first categorical predictor has one for every class; later ones leave out their lowest.
     """
-    classes = {int(j): np.unique(training.X[:, j]) for j in np.flatnonzero(training.categorical)}
+    classes = {j: class_codes(training, j) for j in np.flatnonzero(training.categorical).tolist()}
     varied = [predictor for predictor, codes in classes.items() if len(codes) > 1]
-    return [(j, float(code)) for j in varied for code in classes[j][int(j != varied[0]) :]]
+    return [(j, code) for j in varied for code in classes[j][int(j != varied[0]) :]]
 
 
 def design_matrix(features: Sequence[Feature], rows: int) -> Floats:

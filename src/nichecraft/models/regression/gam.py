@@ -8,6 +8,7 @@ from nichecraft.models.parameters import require_count
 from nichecraft.models.regression.design import (
     Feature,
     additive,
+    class_codes,
     design_matrix,
     indicator,
     polynomial,
@@ -94,7 +95,8 @@ class _Part:
         self.penalised: Floats = np.zeros((0, len(training.X)))
         distinct, position = np.unique(training.X[:, predictor], return_inverse=True)
         if training.categorical[predictor] and len(distinct) > 1:
-            self.classes = [indicator(training, predictor, code) for code in distinct]
+            codes = class_codes(training, predictor)
+            self.classes = [indicator(training, predictor, code) for code in codes]
             self.penalised = np.array([feature.values for feature in self.classes])
             return
         self.line = polynomial(training, predictor, 1)

@@ -22,14 +22,14 @@ class Hinge(NamedTuple):
         return np.maximum(self.side * (x - self.knot), 0) if self.side else x
 
 
-def forward_pass(columns: Floats, response: Floats, weight: Floats) -> list[Hinge]:
-    """Add the pair of hinges that lowers the squared error most, until the slots are used up."""
+def forward_pass(columns: Floats, response: Floats, weight: Floats, pairs: int) -> list[Hinge]:
+    """Add the pair of hinges that lowers the squared error most, up to `pairs` times."""
     if not len(columns):
         return []
     search = _Search(columns, response, weight)
     total = weight @ search.residual**2
     chosen: list[Hinge] = []
-    for _ in range(min(100, max(10, len(columns)))):
+    for _ in range(pairs):
         gain, pair = search.best_pair()
         if gain < _LEAST_GAIN * total:
             break
@@ -72,8 +72,10 @@ class _Search:
         count, rows = columns.shape
         self.weight = weight
         self.lines = columns - (columns @ weight / weight.sum())[:, None]
-        self.order = np.argsort(-columns, axis=1, kind="stable")
-        ranked = np.take_along_axis(columns, self.order, axis=1)
+        inside = (columns > columns.min(axis=1)[:, None]) & (columns < columns.max(axis=1)[:, None])
+        self.bendable = np.flatnonzero(inside.any(axis=1))
+        self.order = np.argsort(-columns[self.bendable], axis=1, kind="stable")
+        ranked = columns[self.bendable[:, None], self.order]
         self.gaps = ranked[:, :-1] - ranked[:, 1:]
         # Friedman's spacing, so that no knot chases a run of noise or a few extreme rows.
         apart = max(1, int(-np.log2(-np.log(0.95) / (count * rows)) / 2.5))
@@ -84,7 +86,7 @@ class _Search:
         mass = weight[self.order[:, :-1]].cumsum(axis=1)
         first = (self.gaps * mass).cumsum(axis=1)
         self.hh = (self.gaps * (2 * first - self.gaps * mass)).cumsum(axis=1)[:, self.above]
-        self.xh = self._along_hinges(np.take_along_axis(self.lines * weight, self.order, axis=1))
+        self.xh = self._along_hinges((self.lines * weight)[self.bendable[:, None], self.order])
         self.xx = (self.lines**2 @ weight)[:, None]
         self.least_xx, self.least_hh = _REDUNDANT * self.xx, _REDUNDANT * self.hh
         self.least_hh[(self.knots == ranked[:, :1]) | (self.knots == ranked[:, -1:])] = np.inf
@@ -96,15 +98,15 @@ class _Search:
     def best_pair(self) -> tuple[float, list[Hinge]]:
         """A pair of hinges spans the same as the line and one hinge, so those are scored."""
         inverse_xx = 1 / np.where(self.xx > self.least_xx, self.xx, np.inf)
-        hh = self.hh - self.xh**2 * inverse_xx
-        hr = self.hr - self.xh * self.xr * inverse_xx
-        bends = hr**2 / np.where(hh > self.least_hh, hh, np.inf)
-        gains = self.xr**2 * inverse_xx + np.column_stack([np.zeros(len(bends)), bends])
-        column, place = divmod(int(gains.argmax()), gains.shape[1])
-        if place == 0:
-            return gains[column, place], [Hinge(column, 0.0, 0)]
-        knot = float(self.knots[column, place - 1])
-        return gains[column, place], [Hinge(column, knot, 1), Hinge(column, knot, -1)]
+        lines = self.xr**2 * inverse_xx
+        hh = self.hh - self.xh**2 * inverse_xx[self.bendable]
+        hr = self.hr - self.xh * (self.xr * inverse_xx)[self.bendable]
+        pairs = lines[self.bendable] + hr**2 / np.where(hh > self.least_hh, hh, np.inf)
+        if pairs.max(initial=0) <= lines.max():
+            return lines.max(), [Hinge(int(lines.argmax()), 0.0, 0)]
+        best = np.unravel_index(pairs.argmax(), pairs.shape)
+        column, knot = int(self.bendable[best[0]]), float(self.knots[best])
+        return pairs[best], [Hinge(column, knot, 1), Hinge(column, knot, -1)]
 
     def add(self, values: Floats) -> bool:
         """Take a term into the model, unless it is redundant."""
@@ -119,7 +121,8 @@ class _Search:
         self.basis = np.vstack([self.basis, new])
         x, h = self._products(new)
         r = self.weight @ (new * self.residual)
-        self.xx, self.xh, self.hh = self.xx - x * x, self.xh - x * h, self.hh - h * h
+        self.xx, self.hh = self.xx - x * x, self.hh - h * h
+        self.xh = self.xh - x[self.bendable] * h
         self.xr, self.hr, self.residual = self.xr - x * r, self.hr - h * r, self.residual - r * new
         return True
 

@@ -60,16 +60,17 @@ class MARS(SuitabilityModel):
 
     def _fit(self, training: Training) -> Scorer:
         require_count("max_terms", self.max_terms, 2)
+        whole = _Pruned(training, self.balanced, self.max_terms)
         folds = [] if self.cv is None else inner_folds(self.cv, training, self._rng())
         scores = [
-            _Pruned(training.rows(train), self.balanced).aucs(training.rows(test), self.max_terms)
+            _Pruned(training.rows(train), self.balanced, self.max_terms).aucs(training.rows(test))
             for train, test in folds
             if 0 < training.present[test].sum() < len(test)
         ]
         self.max_terms_ = self.max_terms
         if scores:
             self.max_terms_ = 2 + int(np.mean(scores, axis=0).round(12).argmax())
-        return _Pruned(training, self.balanced).scorer(self.max_terms_)
+        return whole.scorer(self.max_terms_)
 
 
 def hinge_feature(hinge: Hinge, column: Feature, values: Floats, weight: Floats) -> Feature:
@@ -86,7 +87,8 @@ def hinge_feature(hinge: Hinge, column: Feature, values: Floats, weight: Floats)
 class _Pruned:
     """One forward and backward pass, from which a model of any size can be refitted."""
 
-    def __init__(self, training: Training, balanced: bool) -> None:
+    def __init__(self, training: Training, balanced: bool, max_terms: int) -> None:
+        self.max_terms = max_terms
         self.present, self.predictors = training.present, training.X.shape[1]
         self.weight = training.balanced_weight() if balanced else training.weight
         columns: list[Feature] = []
@@ -97,9 +99,10 @@ class _Pruned:
                 columns.append(Feature(x, (Term(VALUE, predictor, 1.0),)))
         matrix = design_matrix(columns, len(self.present))[1:]
         response = self.present.astype(np.float64)
+        pairs = max(10, max_terms // 2, min(len(columns), max_terms))
         self.features = [
             hinge_feature(hinge, columns[hinge.column], hinge(matrix), self.weight)
-            for hinge in forward_pass(matrix, response, self.weight)
+            for hinge in forward_pass(matrix, response, self.weight, pairs)
         ]
         self.design = design_matrix(self.features, len(response))
         self.subsets = backward_pass(self.design, response, self.weight)
@@ -110,12 +113,12 @@ class _Pruned:
         features = [self.features[row - 1] for row in kept[1:]]
         return additive(features, fit.coefficients, self.predictors)
 
-    def aucs(self, test: Training, most: int) -> list[float]:
-        """Held-out AUC at each limit on the number of terms, from 2 to `most`."""
+    def aucs(self, test: Training) -> list[float]:
+        """Held-out AUC at each limit on the number of terms, from 2 up."""
         layers = np.ascontiguousarray(test.X.T)
         scores: list[float] = []
         coefficients = np.zeros(len(self.design))
-        for limit in range(2, most + 1):
+        for limit in range(2, self.max_terms + 1):
             kept = self.subsets[:limit][-1]
             if not scores or kept != self.subsets[: limit - 1][-1]:
                 problem = Logistic(self.design[kept], self.present, self.weight)

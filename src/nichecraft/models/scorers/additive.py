@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.compiled import vector_kernel
+from nichecraft.compiled import kernel, vector_kernel
 from nichecraft.models.scorers.base import Scorer
 
 VALUE, PRODUCT, STEP, CLASS, CURVE = range(5)
@@ -88,7 +88,9 @@ class Additive(Scorer, kind="additive"):
     def linear_predictor(self, layers: Floats) -> Floats:
         total = np.full(layers.shape[1], self.intercept)
         block = np.empty((self.predictors, _BLOCK))
-        _add_terms(layers, self.limits, self.structure, self.numbers, self.curves, block, total)
+        _add_terms(layers, self.limits, self.structure, self.numbers, block, total)
+        if len(self.curves):
+            _add_curves(layers, self.limits, self.structure, self.numbers, self.curves, total)
         return total
 
     def _score(self, layers: Floats) -> Floats:
@@ -109,12 +111,10 @@ def _add_terms(
     limits: Floats,
     structure: Ints,
     numbers: Floats,
-    curves: Floats,
     block: Floats,
     total: Floats,
 ) -> None:
     # A block of cells stays in the first-level cache while every term passes over it.
-    last = curves.shape[1] - 1
     for start in range(0, len(total), _BLOCK):
         out = total[start : start + _BLOCK]
         for predictor in range(len(layers)):
@@ -132,14 +132,27 @@ def _add_terms(
                 other = block[second]
                 for i in range(len(out)):
                     out[i] += weight * min(max(x[i] * other[i], low), high)
-            elif kind == CURVE:
-                curve, scale = curves[second], last / (high - low)
-                for i in range(len(out)):
-                    position = (x[i] - low) * scale
-                    below = np.uint32(min(max(position, 0.0), last - 1.0))
-                    rise = curve[below + np.uint32(1)] - curve[below]
-                    out[i] += weight * (curve[below] + (position - below) * rise)
-            else:
+            elif kind != CURVE:
                 high = low if kind == CLASS else np.inf
                 for i in range(len(out)):
                     out[i] += weight if (x[i] >= low) & (x[i] <= high) else 0.0
+
+
+@kernel
+def _add_curves(
+    layers: Floats, limits: Floats, structure: Ints, numbers: Floats, curves: Floats, total: Floats
+) -> None:
+    # Kept out of the vector kernel, where a cell's rounding would depend on its place in a block.
+    last = curves.shape[1] - 1
+    for term in range(len(structure)):
+        if structure[term, 0] != CURVE:
+            continue
+        predictor, curve = structure[term, 1], curves[structure[term, 2]]
+        x, least, most = layers[predictor], limits[predictor, 0], limits[predictor, 1]
+        weight, low = numbers[term, 0], numbers[term, 1]
+        scale = last / (numbers[term, 2] - low)
+        for i in range(len(total)):
+            position = (min(max(x[i], least), most) - low) * scale
+            below = np.uint32(min(position, last - 1.0) if position > 0 else 0.0)
+            rise = curve[below + np.uint32(1)] - curve[below]
+            total[i] += weight * (curve[below] + (position - below) * rise)
