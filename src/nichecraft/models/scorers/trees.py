@@ -22,6 +22,7 @@ from nichecraft.models.scorers.bitmasks import (
 
 CUT, SOURCE, PASSED, FAILED = range(4)
 MOST_PILES = 256
+_EMPTY_PILE = MOST_PILES
 Link = Literal["logistic", "identity"]
 
 
@@ -44,7 +45,7 @@ class Trees(Scorer, kind="trees"):
     subsets: Ints
     """Per split on a categorical predictor: a bit for each bin, set if it passes."""
     values: Ints
-    """Trees by piles. Higher piles only hold cells on their way."""
+    """Trees by piles. Each higher pile holds one branch at a time, on its way to the leaves."""
     intercept: float
     scale: float
     link: Link
@@ -86,7 +87,7 @@ class Trees(Scorer, kind="trees"):
             bits,
             empty_masks(0) if left_out is None else left_out,
             empty_masks(self.predictors * MOST_BINS),
-            empty_masks(MOST_PILES),
+            empty_masks(_EMPTY_PILE + 1),
             empty_masks(bits + len(self.sizes).bit_length()),
             total,
         )
@@ -125,7 +126,7 @@ def _add_trees(
     counter: Ints,
     total: Ints,
 ) -> None:
-    nothing = every_cell_if(False)
+    nothing, leaves = every_cell_if(False), values.shape[1]
     for block in range(len(total) // CELLS):
         start = block * CELLS
         cells = min(CELLS, binned.shape[1] - start)
@@ -162,28 +163,28 @@ def _add_trees(
                             test = test | load(tests, ~row + 8 * byte + lowest_bit(classes))
                             classes &= classes - 1
                     subset += 1
-                source, yes, no = (
-                    splits[split, SOURCE],
-                    splits[split, PASSED],
-                    splits[split, FAILED],
-                )
+                source = splits[split, SOURCE]
+                yes, no = splits[split, PASSED], splits[split, FAILED]
                 pile = load(piles, source)
-                store(piles, source, nothing)
-                store(piles, yes, load(piles, yes) | (pile & test))
-                store(piles, no, load(piles, no) | (pile ^ (pile & test)))
+                passed = pile & test
+                # Stores set the pace, so only leaves are emptied; other piles are overwritten.
+                if source < leaves:
+                    store(piles, source, nothing)
+                store(piles, yes, load(piles, yes if yes < leaves else _EMPTY_PILE) | passed)
+                store(piles, no, load(piles, no if no < leaves else _EMPTY_PILE) | (pile ^ passed))
 
             # Row b of the counter holds binary digit b of every cell's sum.
             carry = nothing
             for bit in range(len(counter)):
                 digit = nothing
                 if bit < bits:
-                    for leaf in range(values.shape[1]):
+                    for leaf in range(leaves):
                         is_set = (values[tree, leaf] >> bit) & 1 != 0
                         digit = digit | (load(piles, leaf) & every_cell_if(is_set))
                 held = load(counter, bit)
                 store(counter, bit, held ^ digit ^ carry)
                 carry = (held & digit) | (carry & (held ^ digit))
-            for leaf in range(values.shape[1]):
+            for leaf in range(leaves):
                 store(piles, leaf, nothing)
 
         for bit in range(len(counter)):
