@@ -11,6 +11,9 @@ class NichecraftError(Exception):
 class InputError(NichecraftError, ValueError):
     """A file, table or setting cannot be used as it was given."""
 
+    setting = ""
+    """The setting at fault, where that is known."""
+
 
 class OutputError(NichecraftError, OSError):
     """A result cannot be written without failing, or without destroying something."""

@@ -6,19 +6,23 @@ import hashlib
 import re
 import unicodedata
 import uuid
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nichecraft.errors import NichecraftError, OutputError
+from nichecraft.errors import NichecraftError, OutputError, listing
 
 if TYPE_CHECKING:
     import polars as pl
 
 PARTIAL_SUFFIX = ".partial"
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)", re.IGNORECASE)
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _LONGEST_STEM = 80
+LARGEST_WHOLLY_CHECKED = 64 * 2**20
+_SAMPLES, _SAMPLE_BYTES = 63, 2**16
 
 
 @contextmanager
@@ -45,9 +49,25 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
 
 
+def require_absent(paths: Sequence[Path], overwrite: bool) -> None:
+    if folders := [path for path in paths if path.is_dir()]:
+        raise OutputError(f"{folders[0]} is a folder. Name a file to write.")
+    if not overwrite and (present := [path for path in paths if path.exists()]):
+        raise OutputError(
+            f"This would overwrite {listing(present, 3)}. Choose another --out, or add --overwrite."
+        )
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write strict JSON, in which an undefined number is null."""
+    from pydantic_core import to_json
+
+    write_text(path, to_json(content, indent=2, inf_nan_mode="null").decode() + "\n")
 
 
 def write_csv(path: Path, table: pl.DataFrame) -> None:
@@ -77,14 +97,46 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def fingerprint(path: Path) -> str:
+    """A checksum, remembered while the file is unchanged. That of a large file is of a sample."""
+    status = path.stat()
+    return _fingerprint(path, status.st_size, status.st_mtime_ns, status.st_ino)
+
+
+@cache
+def _fingerprint(path: Path, size: int, *_changes: int) -> str:
+    if size <= LARGEST_WHOLLY_CHECKED:
+        return f"sha256:{checksum(path)}"
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for part in range(_SAMPLES + 1):
+            file.seek((size - _SAMPLE_BYTES) * part // _SAMPLES)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return f"sha256-sampled:{digest.hexdigest()}"
+
+
 def file_stem(name: str) -> str:
     """A file name for `name` that is valid on every system.
 
-    `Bombus terrestris` gives `Bombus_terrestris`. A name that loses anything on the way gets a
-    short hash, to keep it distinct.
+    `Bombus terrestris` gives `Bombus_terrestris`. A name that loses anything more on the way gets
+    a short hash, to keep it distinct.
     """
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    stem = re.sub(r"[^A-Za-z0-9-]+", "_", plain).strip("_-")[:_LONGEST_STEM]
-    if stem and stem.replace("_", " ") == name and not _WINDOWS_DEVICE.fullmatch(stem):
+    stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", plain)[:_LONGEST_STEM].strip("_.-")
+    if stem and stem == name.replace(" ", "_") and not _WINDOWS_DEVICE.match(stem):
         return stem
+    return _with_hash(stem.replace(".", "_"), name)
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """A stem for each name, distinct even on a file system that ignores letter case."""
+    stems = {name: file_stem(name) for name in names}
+    uses = Counter(stem.casefold() for stem in stems.values())
+    return {
+        name: stem if uses[stem.casefold()] == 1 else _with_hash(stem, name)
+        for name, stem in stems.items()
+    }
+
+
+def _with_hash(stem: str, name: str) -> str:
     return f"{stem}_{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("_")

@@ -1,6 +1,6 @@
 """The rows that models learn from and are scored on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -138,6 +138,8 @@ class Evidence:
     """The target group's records in the calibration area, the species' own among them."""
     variables: Variables
     grid: Grid | None = None
+    surroundings: Sample | None = None
+    """The cells that each imprecise record may have come from, under that record's id."""
 
     @property
     def samples(self) -> tuple[Sample, Sample, Sample]:
@@ -150,8 +152,15 @@ class Evidence:
     def with_samples(self, records: Sample, background: Sample, group: Sample) -> "Evidence":
         return replace(self, records=records, background=background, group=group)
 
+    def with_predictors(self, names: Sequence[str], of: Callable[[Floats], Floats]) -> "Evidence":
+        """The same rows with other predictors, which `of` makes from each sample's `X`."""
+        samples = {
+            field.name: replace(sample, X=of(sample.X))
+            for field in fields(self)
+            if isinstance(sample := getattr(self, field.name), Sample)
+        }
+        return replace(self, variables=self.variables.select(names), **samples)  # type: ignore[arg-type]
+
     def select(self, names: Sequence[str]) -> "Evidence":
-        """The same rows, with only these predictors."""
         columns = [self.variables.names.index(name) for name in names]
-        narrowed = (replace(sample, X=sample.X[:, columns]) for sample in self.samples)
-        return replace(self.with_samples(*narrowed), variables=self.variables.select(names))
+        return self.with_predictors(names, lambda X: X[:, columns])

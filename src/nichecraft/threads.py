@@ -1,7 +1,7 @@
 """Threads inside one task, within the share of the machine that the task was given."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,11 +23,20 @@ def thread_budget(count: int) -> Iterator[None]:
         _budget.reset(token)
 
 
+def cores() -> int:
+    """The cores that this process may use, within a container's or a job's limits."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
 def threads_allowed() -> int:
     return _budget.get()
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """`map` on the allowed threads. It runs only a little ahead, so memory stays bounded."""
     count = threads_allowed()
     if count == 1:

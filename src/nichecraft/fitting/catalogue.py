@@ -31,6 +31,45 @@ CATALOGUE = {
     "maxent_spatial": Entry(
         "Maxent, tuned on blocks", "Maxent", grid=_MAXENT_GRID, tuned_on="same"
     ),
+    "glm": Entry(
+        "Stepwise GLM", "GLM", grid={"degree": [1, 2]}, small={"degree": 1, "stepwise": False}
+    ),
+    "lasso": Entry("Lasso GLM", "Lasso"),
+    "gam": Entry("GAM", "GAM", grid={"basis_size": [4, 6, 10]}, small={"basis_size": 3}),
+    "mars": Entry("MARS", "MARS"),
+    "zi_glm": Entry("Zero-inflated GLM", "ZeroInflatedGLM", grid={"degree": [1, 2]}),
+    "brt": Entry(
+        "Boosted trees",
+        "BoostedTrees",
+        grid={"splits": [1, 3, 5]},
+        small={"splits": 1, "trees": 100, "learning_rate": 0.05, "min_leaf": 2},
+    ),
+    "stumps": Entry("Boosted stumps", "BoostedTrees", {"splits": 1}),
+    "rf": Entry("Down-sampled forest", "DownsampledForest", grid={"candidates": [1, 2, 3, 5]}),
+    "rf_shallow": Entry("Shallow Hellinger forest", "ShallowForest", grid={"depth": [1, 2, 3, 4]}),
+    "extra_trees": Entry("Extra-trees", "ExtraTrees", grid={"min_leaf": [1, 3, 5, 10]}),
+    "svm": Entry(
+        "Support vector machine",
+        "SVM",
+        grid={"cost": [1, 4, 16], "gamma": [0.001, 0.01, 0.1, 0.2]},
+        small={},
+    ),
+    "gp": Entry(
+        "Gaussian process",
+        "GaussianProcess",
+        grid={"smoothness": [2, 4, 8, 16]},
+        small={"inducing_points": 40},
+    ),
+    "nnet": Entry(
+        "Neural network",
+        "NeuralNetwork",
+        grid={"units": [2, 4, 8], "decay": [0.01, 0.1, 1, 4]},
+        small={"units": 2},
+    ),
+    "bioclim": Entry("Bioclim", "Bioclim"),
+    "domain": Entry("Domain", "Domain"),
+    "mahalanobis": Entry("Mahalanobis", "Mahalanobis"),
+    "ensemble": Entry("Five-model ensemble", "Ensemble"),
 }
 
 

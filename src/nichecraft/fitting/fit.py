@@ -1,16 +1,21 @@
 """What a recipe makes: fitted models by name, with their thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 
+import numpy as np
+
 from nichecraft.arrays import Floats
+from nichecraft.errors import InputError
+from nichecraft.sample import Variables
 from nichecraft.models.maxent.lambdas import Lambdas
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Blend
 from nichecraft.storage import Stored
+
+Centres = Callable[[], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +35,46 @@ class Fit(Stored, kind="fit"):
     models: dict[str, Fitted]
     rule: str
     """The threshold rule of binary maps and threshold metrics."""
+    variables: Variables
+    """What the models take: the study's predictors, then those that the recipe added."""
+    held: dict[str, float] = field(default_factory=dict)
+    constraint: Any = None
 
     def threshold(self, name: str) -> float:
         return self.models[name].thresholds[self.rule]
 
-    def predict(self, layers: Floats, names: Sequence[str] | None = None) -> dict[str, Floats]:
-        """Suitability by model, from predictors by cells."""
+    def predict(
+        self, layers: Floats, names: Sequence[str] | None = None, centres: Centres | None = None
+    ) -> dict[str, Floats]:
+        """Suitability by model, from the study's predictors by cells.
 
-        @cache
-        def score(name: str) -> Floats:
-            scorer = self.models[name].scorer
-            return scorer(map(score, self._plain)) if isinstance(scorer, Blend) else scorer(layers)
+        `centres` gives the cells' longitudes and latitudes. Only a spatial constraint calls it.
+        """
+        return self.score(self.extend(layers, centres), names)
 
-        return {name: score(name) for name in names or self.models}
+    def extend(self, layers: Floats, centres: Centres | None = None) -> Floats:
+        """The layers that the models take, with the held ones at their fixed values."""
+        names = self.variables.names
+        if not self.held and self.constraint is None:
+            return layers
+        extended = np.empty((len(names), layers.shape[1]), dtype=layers.dtype)
+        extended[: len(layers)] = layers
+        if self.constraint is not None:
+            if centres is None:
+                raise InputError("A model with a spatial constraint needs coordinates to predict.")
+            extended[-len(self.constraint.names) :] = self.constraint.at(*centres())
+        for name, value in self.held.items():
+            extended[names.index(name)] = value
+        return extended
 
-    @property
-    def _plain(self) -> list[str]:
-        return [name for name, model in self.models.items() if isinstance(model.scorer, Scorer)]
+    def score(self, extended: Floats, names: Sequence[str] | None = None) -> dict[str, Floats]:
+        wanted = {name: self.models[name].scorer for name in names or self.models}
+        blends = {name: scorer for name, scorer in wanted.items() if isinstance(scorer, Blend)}
+        plain = {
+            name: model.scorer(extended)
+            for name, model in self.models.items()
+            if isinstance(model.scorer, Scorer) and (blends or name in wanted)
+        }
+        return {
+            name: blends[name](plain.values()) if name in blends else plain[name] for name in wanted
+        }

@@ -14,8 +14,8 @@ from nichecraft.fitting.validation import HeldOut, validate
 from nichecraft.models.base import Training
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.partitions import Partition, random_folds
-from nichecraft.sample import Evidence, Sample
-from nichecraft.sampling.bias import Bias, training_rows
+from nichecraft.sample import Evidence
+from nichecraft.sampling.training import Sampling, TrainingRows, training_rows
 from nichecraft.seeds import derive_seed, generator
 
 _INNER_FOLDS = 4
@@ -31,7 +31,7 @@ class Recipe:
     """
 
     learners: tuple[Learner, ...]
-    bias: Bias = field(default_factory=lambda: Bias(method="none"))
+    sampling: Sampling = field(default_factory=Sampling)
     ensembling: Ensembling = field(default_factory=Ensembling)
     thresholding: Thresholding = field(default_factory=Thresholding)
 
@@ -45,22 +45,33 @@ class Recipe:
             return replace(self, ensembling=self.ensembling.model_copy(update={"rules": (name,)}))
         return self._of(*(learner for learner in self.learners if learner.name == name))
 
-    def rows(self, evidence: Evidence, seed: int) -> Sample:
-        return training_rows(evidence, self.bias, seed)
+    def rows(self, evidence: Evidence, seed: int) -> TrainingRows:
+        return training_rows(evidence, self.sampling, seed)
 
     def fit(self, evidence: Evidence, partition: Partition, seed: int = 0) -> Fit:
         return self.fit_rows(self.rows(evidence, seed), evidence, partition, seed)
 
-    def fit_rows(self, rows: Sample, evidence: Evidence, partition: Partition, seed: int) -> Fit:
-        variables = evidence.variables
-        X = rows.X.astype(np.float64)
-        training = Training(X, rows.present, rows.weight, variables.is_categorical, variables.names)
+    def fit_rows(
+        self, rows: TrainingRows, evidence: Evidence, partition: Partition, seed: int
+    ) -> Fit:
+        sample, variables = rows.sample, rows.variables
+        X = sample.X.astype(np.float64)
+        training = Training(
+            X, sample.present, sample.weight, variables.is_categorical, variables.names
+        )
         fitted, scores = {}, {}
         for learner in self.learners:
             step = self._small_models if learner.small_models else self._best_of_grid
             fitted[learner.name], scores[learner.name] = step(
                 learner, training, evidence, partition, seed
             )
+
+        fit = Fit(fitted, self.thresholding.rule, variables, rows.held)
+        if rows.held:  # thresholds must be on the scale of the maps, where effort is held level
+            scores = fit.score(np.ascontiguousarray(rows.at_held_values().T))
+            for name, model in fitted.items():
+                level = with_thresholds(model.scorer, scores[name], training, self.thresholding)
+                fitted[name] = replace(model, thresholds=level.thresholds, lambdas=None)
 
         merit = np.ones(len(fitted))
         if {"meanw", "meansup"} & set(self.ensembling.rules):
@@ -75,7 +86,7 @@ class Recipe:
             fitted[rule] = replace(
                 model, details={"weights": dict(zip(scores, shares, strict=True))}
             )
-        return Fit(fitted, self.thresholding.rule)
+        return replace(fit, models=fitted)
 
     def _of(self, *learners: Learner) -> "Recipe":
         return replace(self, learners=learners, ensembling=Ensembling())

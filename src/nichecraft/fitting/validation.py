@@ -39,7 +39,7 @@ class HeldOut(Stored, kind="held_out"):
     def of(cls, test: Sample, rounds: list[tuple[Fit, Ints]]) -> "HeldOut":
         rows = [rows for _, rows in rounds]
         row, first = np.concatenate(rows), rounds[0][0]
-        scores = [fit.predict(test[rows].layers) for fit, rows in rounds]
+        scores = [_predict(fit, test[rows]) for fit, rows in rounds]
         return cls(
             row,
             np.repeat(np.arange(len(rows)), [len(part) for part in rows]),
@@ -136,6 +136,10 @@ def fold_fits(
 
     rounds = zip(*(partition.sides(sample) for sample in (*evidence.samples, test)), strict=True)
     return filter(None, in_threads(fit, enumerate(rounds)))
+
+
+def _predict(fit: Fit, rows: Sample) -> dict[str, Floats]:
+    return fit.predict(rows.layers, centres=lambda: rows.centre.T)
 
 
 def _can_learn(training: Evidence, whole: Evidence) -> bool:

@@ -30,6 +30,8 @@ _PROBE_SIDE = 128
 class Layer:
     name: str
     file: Path
+    sidecars: tuple[Path, ...]
+    """Other files that hold part of it."""
     source: str
     """What GDAL opens: the file, or one variable in it."""
     band: int
@@ -41,6 +43,7 @@ class Layer:
     has_mask: bool
     categorical: bool
     block_shape: tuple[int, int]
+    compressed: bool
 
     def read(self, dataset: rasterio.DatasetReader, window: Window, out: Floats) -> None:
         """Fill `out` with the values in a window of the layer's own grid; NaN where empty."""
@@ -94,6 +97,9 @@ def layers_in(file: Path, crs: str | None) -> Iterator[tuple[Layer, dict[str, st
                 layer = Layer(
                     name=name,
                     file=file,
+                    sidecars=tuple(
+                        part for part in map(Path, dataset.files) if part != file and part.is_file()
+                    ),
                     source=source,
                     band=band,
                     grid=grid,
@@ -105,6 +111,7 @@ def layers_in(file: Path, crs: str | None) -> Iterator[tuple[Layer, dict[str, st
                     categorical=band in classed
                     or dataset.colorinterp[index] == ColorInterp.palette,
                     block_shape=dataset.block_shapes[index],
+                    compressed=dataset.driver != "GTiff" or dataset.compression is not None,
                 )
                 yield layer, assumed | _undeclared_fills(dataset, layer)
 

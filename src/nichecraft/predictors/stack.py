@@ -1,8 +1,8 @@
 """A set of layers on one grid, read a window at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -48,7 +48,9 @@ class Predictors:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return tuple(dict.fromkeys(layer.file for layer in self.layers))
+        return tuple(
+            dict.fromkeys(file for layer in self.layers for file in (layer.file, *layer.sidecars))
+        )
 
     @property
     def tile_shape(self) -> tuple[int, int]:
@@ -65,27 +67,13 @@ class Predictors:
     def crop(self, window: Window) -> "Predictors":
         return replace(self, grid=self.grid.crop(window))
 
-    @contextmanager
-    def reader(self) -> Iterator[Callable[[Window], Floats]]:
-        """A function from a window to float32 layers by rows by columns, for use in one thread."""
-        methods = [resampling_for(layer, self.grid) for layer in self.layers]
-        with gdal_settings(), ExitStack() as stack:
-            sources = {layer.source for layer in self.layers}
-            datasets = {source: stack.enter_context(open_dataset(source)) for source in sources}
-
-            def read(window: Window) -> Floats:
-                values = np.empty((len(self.layers), window.height, window.width), np.float32)
-                target = self.grid.crop(window)
-                for layer, how, out in zip(self.layers, methods, values, strict=True):
-                    read_onto(layer, datasets[layer.source], target, how, out)
-                return values
-
-            yield read
+    def reader(self) -> "Reader":
+        return Reader(self)
 
     def read(self, window: Window | None = None) -> Floats:
         """Layers by rows by columns, NaN where empty; the whole grid unless a window is given."""
-        with self.reader() as read:
-            return read(window or self.grid.window)
+        with closing(self.reader()) as reader:
+            return reader.read(window or self.grid.window)
 
     def at_cells(self, cells: Ints) -> Floats:
         """A row of values for each cell. Only the windows that hold one are read."""
@@ -97,12 +85,12 @@ class Predictors:
         height, width = self.tile_shape
         tiles = rows // height * (self.grid.width // width + 1) + cols // width
         order = np.argsort(tiles)
-        with self.reader() as read:
+        with closing(self.reader()) as reader:
             for part in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
                 row, col = rows[part], cols[part]
                 top, left = int(row.min()), int(col.min())
                 window = Window(top, left, int(row.max()) - top + 1, int(col.max()) - left + 1)
-                flat = read(window).reshape(len(self.layers), -1)
+                flat = reader.read(window).reshape(len(self.layers), -1)
                 values[wanted[part]] = flat.take((row - top) * window.width + col - left, axis=1).T
         return values
 
@@ -111,17 +99,43 @@ class Predictors:
         return self.at_cells(self.grid.cells_at(np.ravel(longitude), np.ravel(latitude)))
 
 
+class Reader:
+    """The open files of some predictors. It serves one thread at a time."""
+
+    def __init__(self, predictors: Predictors) -> None:
+        self._predictors = predictors
+        self._methods = [resampling_for(layer, predictors.grid) for layer in predictors.layers]
+        sources = {layer.source for layer in predictors.layers}
+        with gdal_settings():
+            self._datasets = {source: open_dataset(source) for source in sources}
+
+    def read(self, window: Window) -> Floats:
+        """Float32 layers by rows by columns."""
+        layers, target = self._predictors.layers, self._predictors.grid.crop(window)
+        values = np.empty((len(layers), window.height, window.width), np.float32)
+        with gdal_settings():
+            for layer, how, out in zip(layers, self._methods, values, strict=True):
+                read_onto(layer, self._datasets[layer.source], target, how, out)
+        return values
+
+    def close(self) -> None:
+        for dataset in self._datasets.values():
+            dataset.close()
+
+
 def read_predictors(
     paths: Paths,
     categorical: Iterable[str] = (),
     *,
+    use: Iterable[str] = (),
     crs: str | None = None,
     align_to: str | None = None,
 ) -> Predictors:
     """Find the layers in folders or files, under their plain names.
 
-    `crs` serves files that state none. Layers are read on the grid of `align_to`, by default the
-    grid that most of them have. A layer with a category or colour table is categorical.
+    `use` picks some of them, and `crs` serves files that state none. Layers are read on the grid
+    of `align_to`, by default the grid that most of them have. A layer with a category or colour
+    table is categorical.
     """
     layers, notices = find_layers(paths, crs)
     names = [layer.name for layer in layers]
@@ -131,7 +145,8 @@ def read_predictors(
         replace(layer, categorical=True) if layer.name in classed else layer for layer in layers
     ]
     grid = layers[names.index(require_name(align_to, names))].grid if align_to else None
-    return on_one_grid(layers, notices, grid)
+    used = {require_name(name, names) for name in use} or names
+    return on_one_grid([layer for layer in layers if layer.name in used], notices, grid)
 
 
 def find_layers(paths: Paths, crs: str | None) -> tuple[list[Layer], dict[str, list[str]]]:

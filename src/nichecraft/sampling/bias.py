@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from nichecraft.errors import InputError, TooFewRecords
-from nichecraft.sample import Evidence, Sample
-from nichecraft.sampling.comparison import MOST_GROUP_SITES, at_most
+from nichecraft.sample import Evidence
 from nichecraft.settings import Settings
 
 
@@ -43,14 +40,3 @@ def choose_correction(evidence: Evidence, bias: Bias, background_given: bool = F
     if len(evidence.group):
         return choose("tgob", "Records of similar species show where people looked.")
     return choose("none", "There are no records of similar species to show where people looked.")
-
-
-def training_rows(evidence: Evidence, bias: Bias, seed: int) -> Sample:
-    """The rows that estimators are fitted to."""
-    if evidence.has_absences:
-        return evidence.records
-    background = evidence.background.as_background()
-    if bias.method == "tgob":
-        sites = evidence.group.one_per_site()
-        background = at_most(sites.as_background(np.ones(len(sites))), MOST_GROUP_SITES)
-    return Sample.join(evidence.records.one_per_site(), background)

@@ -1,0 +1,1 @@
+"""The audit: whether some records can support a map."""

@@ -1,0 +1,40 @@
+"""Telling the user how far a run has come."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+Progress = Callable[[str, float], None]
+"""Told a stage's name, and the share of it that is done. It may raise to cancel the run."""
+
+
+@contextmanager
+def progress_bars(wanted: Progress | bool) -> Iterator[Progress]:
+    """The function that was given; or, if wanted and someone is watching, a bar for each stage."""
+    if callable(wanted):
+        yield wanted
+        return
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        transient=True,
+    )
+    if not wanted or not (console.is_terminal or console.is_jupyter):
+        yield lambda stage, share: None
+        return
+    stages: dict[str, Any] = {}
+
+    def show(stage: str, share: float) -> None:
+        if stage not in stages:
+            stages[stage] = bars.add_task(stage, total=1)
+        bars.update(stages[stage], completed=share)
+
+    with bars:
+        yield show
