@@ -1,0 +1,129 @@
+"""Tables that come typed: Parquet, workbooks, spatial layers and frames in memory."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nichecraft.errors import InputError, listing, unknown
+from nichecraft.records.columns import distinct_names, known_names
+from nichecraft.records.formats.sheet import GEOMETRY, Sheet, data_rows, header_row
+
+
+def parquet_sheet(paths: list[Path], label: str) -> Sheet:
+    try:
+        rows = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+        names = rows.collect_schema().names()
+        geo = json.loads(pl.read_parquet_metadata(paths[0]).get("geo", "{}"))
+    except (pl.exceptions.PolarsError, ValueError) as error:
+        raise InputError(f"{label} is not a whole Parquet file. Export it again.") from error
+    shape = geo.get("primary_column")
+    if shape not in names or rows.collect_schema()[shape] != pl.Binary:
+        return Sheet(rows, label)
+    crs = geo["columns"][shape].get("crs")
+    return Sheet(rows.rename({shape: GEOMETRY}), label, crs and json.dumps(crs), has_geometry=True)
+
+
+def workbook_sheet(path: Path, label: str, wanted: str | None) -> Sheet:
+    """The sheet asked for, else the first whose header has the most known names."""
+    import fastexcel
+
+    def cells(name: str, rows: int | None = None) -> pl.DataFrame:
+        return pl.DataFrame(book.load_sheet(name, header_row=None, n_rows=rows, dtypes="string"))
+
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        if wanted is not None and wanted not in book.sheet_names:
+            raise unknown("sheet", wanted, book.sheet_names)
+        names = [wanted] if wanted else book.sheet_names
+        tops = {name: cells(name, 60).fill_null("").rows() for name in names}
+        scores = {name: known_names(top[header_row(top)]) for name, top in tops.items() if top}
+        if not scores:
+            raise InputError(f"{label} is empty.")
+        best = max(scores, key=lambda name: scores[name])
+        table = cells(best)
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"Cannot read the workbook {label}. Save it again as .xlsx.") from error
+    at = header_row(tops[best])
+    table.columns = distinct_names(header := tops[best][at])
+    others = [name for name, score in scores.items() if name != best and score >= 2]
+    return Sheet(data_rows(table[at + 1 :].lazy(), header), label, notices=_left(best, others))
+
+
+def layer_sheet(path: Path, label: str, wanted: str | None) -> Sheet:
+    """The layer asked for, else the first of points."""
+    import pyogrio
+
+    try:
+        kinds = dict(pyogrio.list_layers(path))
+        if wanted is not None and wanted not in kinds:
+            raise unknown("layer", wanted, kinds)
+        if not kinds:
+            raise InputError(f"{label} is empty.")
+        filled = [name for name in kinds if pyogrio.read_info(path, layer=name)["features"]]
+        best = wanted or max(
+            filled or kinds, key=lambda name: ("Point" in str(kinds[name]), bool(kinds[name]))
+        )
+        about, _, shapes, fields = pyogrio.raw.read(path, layer=best, datetime_as_string=True)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        hint = " A shapefile needs its .shx and .dbf beside it." if path.suffix == ".shp" else ""
+        raise InputError(f"Cannot read {label} as a spatial layer.{hint}") from error
+    table = _frame(list(about["fields"]), fields, shapes)
+    others = [] if wanted else [name for name in filled if name != best and kinds[name]]
+    return Sheet(table.lazy(), label, about["crs"], shapes is not None, _left(best, others))
+
+
+def memory_sheet(source: Any) -> Sheet:
+    label = "the table"
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return Sheet(source.lazy(), label)
+    if isinstance(source, np.ndarray) and source.shape[1:] == (2,):
+        return Sheet(_frame(["longitude", "latitude"], source.T).lazy(), label)
+    if isinstance(source, Mapping):
+        source = {name: np.asarray(cells, dtype=object) for name, cells in source.items()}
+        return Sheet(_frame(list(source), source.values()).lazy(), label)
+    if not hasattr(source, "iloc") or source.ndim != 2:
+        raise InputError(
+            "Records can be a path, a pandas, polars or GeoPandas frame, a dict of columns or an "
+            f"array of longitudes and latitudes, but not this {type(source).__name__}."
+        )
+    shapes = crs = None
+    if name := getattr(source, "active_geometry_name", None):
+        shapes, crs = source.geometry.to_wkb().to_numpy(), source.crs and source.crs.to_wkt()
+        source = source.drop(columns=name)
+    # Column by column, as polars needs pyarrow to take a whole pandas frame.
+    cells = [
+        part.to_numpy()
+        if isinstance(part.dtype, np.dtype) and part.dtype.kind in "biuf"
+        else part.astype(object).where(part.notna(), None).to_numpy()
+        for _, part in source.items()
+    ]
+    return Sheet(_frame(list(source.columns), cells, shapes).lazy(), label, crs, shapes is not None)
+
+
+def _frame(names: list[Any], arrays: Any, shapes: Any = None) -> pl.DataFrame:
+    columns = [_series(array) for array in arrays]
+    if shapes is not None:
+        names, columns = [GEOMETRY, *names], [pl.Series(list(shapes), dtype=pl.Binary), *columns]
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("The table's columns differ in length.")
+    return pl.DataFrame(dict(zip(distinct_names(names), columns, strict=True)))
+
+
+def _series(array: np.ndarray) -> pl.Series:
+    if array.dtype != object:
+        return pl.Series(array, nan_to_null=True)
+    cells = array.tolist()
+    if all(cell is None or isinstance(cell, int | float) for cell in cells):
+        return pl.Series(cells, strict=False)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _left(chosen: str, others: list[str]) -> tuple[str, ...]:
+    notice = (
+        f"Only '{chosen}' was read, not {listing(others)}. Choose with --set reading.sheet=NAME."
+    )
+    return (notice,) if others else ()

@@ -1,0 +1,71 @@
+"""A table that has been found in a source, but not yet read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+import polars as pl
+
+from nichecraft.errors import InputError
+from nichecraft.records.columns import known_names
+
+# Holds whatever a line of text has beyond the header's last field.
+OVERFLOW = "\0overflow"
+GEOMETRY = "geometry"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: pl.LazyFrame
+    label: str
+    """What to call the source in a message."""
+    crs: str | None = None
+    has_geometry: bool = False
+    """The `GEOMETRY` column comes from a spatial format, and outranks any other coordinates."""
+    notices: tuple[str, ...] = ()
+    checklists: "Sheet | None" = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.rows.collect_schema() if name != OVERFLOW]
+
+    def collect(self, *columns: pl.Expr) -> pl.DataFrame:
+        try:
+            return self.rows.select(columns).collect(engine="streaming")
+        except pl.exceptions.PolarsError as error:
+            cause = str(error).partition("\n")[0][:200]
+            fix = (
+                "Name its encoding, as in --set reading.encoding=cp1252."
+                if "utf" in cause.lower()
+                else "Look for an unpaired quotation mark, or export the file again."
+            )
+            raise InputError(f"Cannot read {self.label}: {cause}. {fix}") from error
+
+
+def column(name: str) -> pl.Expr:
+    """The column of exactly this name, which `pl.col` might take for a pattern."""
+    return pl.selectors.by_name(name).as_expr()
+
+
+def header_row(rows: Sequence[Sequence[str]]) -> int:
+    """Which row names the columns, below any titles and notes."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = median_low([count for count in filled if count] or [0])
+    # R and pandas leave the first name blank, above their row labels.
+    blank_first = [len(row) > 2 and not row[0].strip() for row in rows]
+    full = next((at for at, n in enumerate(filled) if n + blank_first[at] >= max(usual, 1)), 0)
+    named = (at for at, row in enumerate(rows[: full + 10]) if known_names(row) >= 2)
+    return next(named, full)
+
+
+def data_rows(
+    rows: pl.LazyFrame, header: Sequence[str], look_at: int | None = None
+) -> pl.LazyFrame:
+    """Text rows without empty ones or repeats of the header, judged on `look_at` columns."""
+    cells = [pl.nth(at).str.strip_chars(' \t\r\xa0\ufeff"') for at in range(len(header))][:look_at]
+    empty = pl.all_horizontal(cell.fill_null("") == "" for cell in cells)
+    names = [name.strip(' \t\r\xa0\ufeff"') for name in header]
+    repeat = pl.all_horizontal(
+        cell.fill_null("") == name for cell, name in zip(cells[:8], names, strict=False)
+    )
+    return rows.filter(~empty & ~repeat)

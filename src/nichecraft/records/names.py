@@ -1,0 +1,96 @@
+"""Species and observers, from the many ways in which their names are written."""
+
+import re
+from collections import defaultdict
+
+import polars as pl
+
+from nichecraft.errors import listing
+from nichecraft.records.values import per_value, tidy
+
+_BINOMIAL = re.compile(r"([A-Za-z][a-zë]+)(?: \([A-Z][a-z]+\))? ((?:× ?)?[a-zë][a-zë-]+)(?: (.+))?")
+_NO_EPITHET = re.compile(r"spp?|spec|cf|aff|nr|species|indet|agg")
+_RANKED = re.compile(r"\b(subsp|ssp|var|subvar|f|fo|forma)\.? [a-z]")
+_AUTHOR = re.compile(r"\(?((de|van|von|der|du|da|la) |d')*[A-ZÀ-Þ](?:[^\W\d]|\.)")
+_CITED = re.compile(r"\.|&|\d{4}|\) \w")
+_NOT_ONE_SPECIES = re.compile(r"(^| )([x×]|agg\.?|complex|group|s\. ?l\.)( |$)|/")
+_UNIDENTIFIED = re.compile(r"\S+ (spp?|spec|indet)\.?")
+
+_TEAM = r"(?i)\s*([;|]|\s(&|and|y|und|with|\+|/)\s|,?\set\.? al\b).*"
+_INITIALS = r"(?:\p{Lu}(?:\.[ -]?| |\b)){1,4}|\p{Lu}{2,3}"
+_SURNAME = r"(?:(?:[dD][eaiu]|[vV][ao]n|de[rn]|[lL][ae]) )*[\p{L}'’-]+"
+# A comma ends the first name, unless it stands between a surname and initials or given names.
+_FIRST_PERSON = rf"^([^,]+, ?(?:{_INITIALS})|{_SURNAME}, ?[^,\d]+|[^,]+)(?:,|$)"
+
+
+def species_names(column: pl.Series, scientific: bool, notices: list[str]) -> pl.Series:
+    """One name for each species, and null for a name above that rank.
+
+    Authorship and subspecies are dropped only from what is surely a Latin name, so that
+    `Great spotted woodpecker` and `Great spotted cuckoo` stay apart. `scientific` says that
+    every name is one.
+    """
+
+    def convert(distinct: pl.Series) -> pl.Series:
+        written = tidy(distinct)
+        names = sorted(written.drop_nulls().unique())
+        parts = {name: split for name in names if (split := _split(name))}
+        latin = {binomial for binomial, rest in parts.values() if _surely_latin(binomial, rest)}
+        spellings = defaultdict(list)
+        for name in names:
+            if _UNIDENTIFIED.fullmatch(name) or (scientific and re.fullmatch("[A-Z][a-z]+", name)):
+                continue
+            binomial, rest = parts.get(name, (name, ""))
+            reduced = binomial if rest and (scientific or binomial in latin) else name
+            spellings[reduced.casefold()].append((reduced, name))
+        merged = {}
+        for pairs in spellings.values():
+            best = min(pairs, key=lambda pair: (pair[0] != pair[0].capitalize(), pair[0]))[0]
+            merged.update({name: best for _, name in pairs})
+        if changed := [name for name, species in merged.items() if name != species]:
+            notices.append(
+                f"{len(changed):,} names with authorship, a subspecies or other capitals were read "
+                f"as their species: {listing(sorted({merged[name] for name in changed}), 3)}. "
+                "To keep them apart, use --set reading.names=as_written."
+            )
+        return pl.Series([merged.get(name) for name in written], dtype=pl.String)
+
+    return per_value(column, convert)
+
+
+def _split(name: str) -> tuple[str, str] | None:
+    """A name's genus and epithet, and the subspecies or authorship after them."""
+    found = _BINOMIAL.fullmatch(name)
+    if not found or _NO_EPITHET.fullmatch(found[2]):
+        return None
+    rest = found[3] or ""
+    if rest and (
+        _NOT_ONE_SPECIES.search(rest) or not (_AUTHOR.match(rest) or re.match("[a-z]{3}|f", rest))
+    ):
+        return None
+    return f"{found[1].capitalize()} {found[2]}", rest
+
+
+def _surely_latin(binomial: str, rest: str) -> bool:
+    autonym = rest.split(" ")[0] == binomial.split(" ")[1]
+    cited = _AUTHOR.match(rest) and _CITED.search(rest)
+    return bool(not rest or autonym or cited or _RANKED.search(rest))
+
+
+def with_genus(species: pl.Series, genus: pl.Series) -> pl.Series:
+    """Whole names, where a table has the genus in one column and only the epithet in another."""
+    if not tidy(species.unique()).str.contains(r"^[a-z-]+\.?$").all():
+        return species
+    return (tidy(genus) + " " + tidy(species)).alias(species.name)
+
+
+def first_observers(column: pl.Series) -> pl.Series:
+    """The first-named person of each team, as written."""
+
+    def convert(distinct: pl.Series) -> pl.Series:
+        names = tidy(distinct).str.strip_chars_start(",;| ").str.replace(_TEAM, "")
+        listed = names.str.contains(",", literal=True).arg_true()
+        first = names.gather(listed).str.extract(_FIRST_PERSON).str.strip_chars()
+        return names.scatter(listed, first).replace("", None)
+
+    return per_value(column, convert)

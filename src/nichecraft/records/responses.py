@@ -1,0 +1,78 @@
+"""Presence and absence: from a status, a count, a 0/1 column or a column for each species."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import polars as pl
+
+from nichecraft.errors import InputError, listing
+from nichecraft.records.columns import find_column, fold
+from nichecraft.records.formats.sheet import Sheet, column
+from nichecraft.records.providers import ABSENT, COLUMNS, PRESENT, UNNAMED_RESPONSES
+from nichecraft.records.values import folded, per_value, tidy
+
+
+def response_columns(sheet: Sheet, wanted: Sequence[str]) -> list[str]:
+    """The columns that `wanted` names. A pattern with `*` takes only columns of 0 and 1."""
+    names = []
+    for name in wanted:
+        if "*" not in name or name in sheet.columns:
+            names.append(find_column(sheet.columns, name))
+            continue
+        like = [one for one in sheet.columns if fnmatchcase(one.casefold(), name.casefold())]
+        if not (binary := binary_columns(sheet.collect(*map(column, like)))):
+            raise InputError(
+                f"No column of 0 and 1 is named like '{name}'. The columns of {sheet.label}: "
+                f"{listing(sheet.columns, 40)}."
+            )
+        names += binary
+    return list(dict.fromkeys(names))
+
+
+def binary_columns(table: pl.DataFrame) -> list[str]:
+    def is_binary(cells: pl.Series) -> bool:
+        if cells.dtype.is_nested() or cells.dtype == pl.Binary or len(cells := cells.unique()) > 9:
+            return False
+        values = folded(cells).drop_nulls()
+        return len(values) > 0 and values.is_in(["0", "1", "true", "false"]).all()
+
+    return [cells.name for cells in table if is_binary(cells)]
+
+
+def names_a_species(response: str) -> bool:
+    generic = "|".join([*f"{COLUMNS['status']} {COLUMNS['count']}".split(), UNNAMED_RESPONSES])
+    return not re.fullmatch(generic, fold(response))
+
+
+def presence_of(cells: pl.Series) -> pl.Series:
+    """1 for a word that means present or a count above 0, 0 for their opposites, else null."""
+
+    def convert(distinct: pl.Series) -> pl.Series:
+        count = pl.lit(tidy(distinct).str.replace(",", ".").cast(pl.Float64, strict=False))
+        word = pl.lit(folded(distinct))
+        meaning = (
+            pl.when(count.is_not_null())
+            .then(pl.when(count >= 0).then(count > 0))
+            .when(word.is_in(PRESENT | ABSENT))
+            .then(word.is_in(PRESENT))
+        )
+        return pl.select(meaning.cast(pl.Int8)).to_series()
+
+    return per_value(cells, convert)
+
+
+def response_of(cells: pl.Series, notices: list[str]) -> pl.Series:
+    """A column that the user named as the response, which must hold nothing else."""
+    distinct = tidy(cells.unique(maintain_order=True)).drop_nulls()
+    counts = distinct.str.replace(",", ".").cast(pl.Float64, strict=False)
+    wrong = distinct.filter(presence_of(distinct).is_null() | (counts % 1 != 0).fill_null(False))
+    if len(wrong):
+        raise InputError(
+            f"The response column '{cells.name}' should hold 1 for presence and 0 for absence, "
+            f"but has '{wrong[0][:40]}'."
+        )
+    notice = "Counts above 0 in the response were read as presences."
+    if (counts > 1).any() and notice not in notices:
+        notices.append(notice)
+    return presence_of(cells)

@@ -1,0 +1,80 @@
+"""From a source's own cells to the standard columns, other than species and place."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from nichecraft.records.dates import dates_from_parts, parse_dates
+from nichecraft.records.names import first_observers
+from nichecraft.records.reading import Reading
+from nichecraft.records.responses import presence_of
+from nichecraft.records.values import MISSING, parse_numbers, per_value, tidy
+
+Cells = Mapping[str, pl.Series]
+_LABELS = ("kingdom", "class", "order", "family", "establishment", "dataset", "license")
+
+
+def descriptions(cells: Cells) -> dict[str, pl.Series]:
+    def label(role: str, missing: list[str] = MISSING) -> pl.Series:
+        return per_value(cells[role], lambda text: tidy(text, missing).cast(pl.Categorical))
+
+    columns = {role: label(role) for role in (*_LABELS, "group") if role in cells}
+    if "country" in cells:
+        # NA is Namibia's code, unless the other countries are spelt out.
+        is_code = tidy(cells["country"].unique()).str.len_chars().drop_nulls().le(2).all()
+        columns["country"] = label("country", [m for m in MISSING if m != "na" or not is_code])
+    if "basis" in cells:
+        columns["basis"] = per_value(
+            cells["basis"], lambda text: basis_code(text).cast(pl.Categorical)
+        )
+    if "observer" in cells:
+        columns["observer"] = first_observers(cells["observer"])
+    if "record_id" in cells:
+        columns["record_id"] = cells["record_id"]
+    return columns
+
+
+def basis_code(text: pl.Series) -> pl.Series:
+    """GBIF's spelling: `HumanObservation` and `human observation` give `HUMAN_OBSERVATION`."""
+    return tidy(text).str.replace_all(r"([a-z]) ?([A-Z])| ", "${1}_${2}").str.to_uppercase()
+
+
+def times(cells: Cells, reading: Reading, rows: int, notices: list[str]) -> dict[str, pl.Series]:
+    date = pl.Series(dtype=pl.String).clear(rows)
+    if "date" in cells:
+        date = parse_dates(cells["date"], reading.date_order, notices)
+    if "year" in cells and len(undated := date.is_null().arg_true()):
+        parts = (cells.get(part, date).gather(undated) for part in ("year", "month", "day"))
+        date = date.scatter(undated, dates_from_parts(*parts))
+    return {
+        "date": date,
+        "year": date.str.slice(0, 4).cast(pl.Int16),
+        "month": date.str.slice(5, 2).cast(pl.Int8, strict=False),
+    }
+
+
+def stated_presence(cells: Cells) -> pl.Expr:
+    """1 unless the row says that it is an absence. A status outranks a count."""
+    signs = [1 - presence_of(cells["absence"])] if "absence" in cells else []
+    signs += [presence_of(cells[role]) for role in ("status", "count") if role in cells]
+    if "absence" in cells and "status" in cells:
+        signs[0] = pl.select(pl.min_horizontal(signs[0], signs[1].alias("status"))).to_series()
+    return pl.coalesce(*signs, 1).cast(pl.Int8)
+
+
+def positive_lengths(cells: pl.Series, mark: str | None, notices: list[str]) -> pl.Series:
+    """Numbers above zero, which may be written as `±30 m` or `2 km`."""
+
+    def convert(distinct: pl.Series) -> pl.Series:
+        text = tidy(distinct).str.to_lowercase()
+        figures = text.str.replace_all(r"^(±|\+/?-|<=?|≤|~|ca?\.) ?| ?(k?m|met(er|re)s?)$", "")
+        values, unread = parse_numbers(figures.alias(cells.name), mark)
+        if unread.any():
+            notices.append(
+                f"Values in column '{cells.name}' such as '{text.filter(unread).sort()[0][:40]}' "
+                "are not numbers, and count as unknown."
+            )
+        values = values * (1 + 999 * text.str.ends_with("km").cast(pl.Float64))
+        return values.set(((values <= 0) | values.is_infinite()).fill_null(False), None)
+
+    return per_value(cells, convert)
