@@ -1,3 +1,13 @@
 from . import metrics as metrics
 from . import models as models
+from . import simulate as simulate
+from .api import demo as demo
+from .api import extract as extract
+from .api import predict as predict
+from .api import run as run
 from .errors import NichecraftError as NichecraftError
+from .fitting.saved import SavedModel as SavedModel
+from .predictors import read_predictors as read_predictors
+from .records import read_records as read_records
+from .study.results import Results as Results
+from .study.settings import Study as Study

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Array, Floats
 from nichecraft.geo.grid import Grid
 from nichecraft.storage import Stored
 
@@ -13,8 +13,8 @@ Palette = Literal["suitability", "heat", "diverging", "classes"]
 @dataclass(frozen=True, eq=False)
 class Series(Stored, kind="series"):
     style: Literal["line", "dashed", "points", "bars", "band"]
-    x: Floats
-    y: Floats
+    x: Array
+    y: Array
     label: str = ""
     upper: Floats | None = None
     """The top of a band whose bottom is `y`."""

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-
 import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError
-from nichecraft.sample import Variables
 from nichecraft.models.maxent.lambdas import Lambdas
 from nichecraft.models.scorers.base import Scorer
-from nichecraft.models.scorers.composite import Blend
+from nichecraft.models.scorers.composite import Blend, Combined
+from nichecraft.sample import Variables
+from nichecraft.sampling.constraints import Constraint
 from nichecraft.storage import Stored
 
 Centres = Callable[[], Any]
@@ -38,7 +38,7 @@ class Fit(Stored, kind="fit"):
     variables: Variables
     """What the models take: the study's predictors, then those that the recipe added."""
     held: dict[str, float] = field(default_factory=dict)
-    constraint: Any = None
+    constraint: Constraint | None = None
 
     def threshold(self, name: str) -> float:
         return self.models[name].thresholds[self.rule]
@@ -78,3 +78,22 @@ class Fit(Stored, kind="fit"):
         return {
             name: blends[name](plain.values()) if name in blends else plain[name] for name in wanted
         }
+
+    def has_members(self, name: str) -> bool:
+        return isinstance(self.models[name].scorer, Combined) or len(self.models) > 1
+
+    def score_with_spread(
+        self, extended: Floats, names: Sequence[str], of: str
+    ) -> tuple[dict[str, Floats], Floats]:
+        """Scores, and the standard deviation among the members of one: its own, or all models."""
+        scorer = self.models[of].scorer
+        if isinstance(scorer, Combined):
+            members = [member(extended) for member in scorer.members]
+            others = [name for name in names if name != of]
+            scores = (self.score(extended, others) if others else {}) | {of: scorer.blend(members)}
+        else:
+            scores = self.score(extended)
+            members = [
+                scores[name] for name, m in self.models.items() if isinstance(m.scorer, Scorer)
+            ]
+        return scores, np.std(members, axis=0)

@@ -15,6 +15,7 @@ from nichecraft.models.base import Training
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.partitions import Partition, random_folds
 from nichecraft.sample import Evidence
+from nichecraft.sampling.constraints import Constraint, ConstraintMethod, fit_constraint
 from nichecraft.sampling.training import Sampling, TrainingRows, training_rows
 from nichecraft.seeds import derive_seed, generator
 
@@ -32,6 +33,7 @@ class Recipe:
 
     learners: tuple[Learner, ...]
     sampling: Sampling = field(default_factory=Sampling)
+    constraint: ConstraintMethod | None = None
     ensembling: Ensembling = field(default_factory=Ensembling)
     thresholding: Thresholding = field(default_factory=Thresholding)
 
@@ -45,15 +47,19 @@ class Recipe:
             return replace(self, ensembling=self.ensembling.model_copy(update={"rules": (name,)}))
         return self._of(*(learner for learner in self.learners if learner.name == name))
 
-    def rows(self, evidence: Evidence, seed: int) -> TrainingRows:
-        return training_rows(evidence, self.sampling, seed)
-
     def fit(self, evidence: Evidence, partition: Partition, seed: int = 0) -> Fit:
-        return self.fit_rows(self.rows(evidence, seed), evidence, partition, seed)
+        return self.fit_with_rows(evidence, partition, seed)[0]
 
-    def fit_rows(
-        self, rows: TrainingRows, evidence: Evidence, partition: Partition, seed: int
-    ) -> Fit:
+    def fit_with_rows(
+        self, evidence: Evidence, partition: Partition, seed: int = 0
+    ) -> tuple[Fit, TrainingRows]:
+        """The fit, and the rows that it was fitted to."""
+        rows, constraint = training_rows(evidence, self.sampling, seed), None
+        if self.constraint:
+            rows, constraint = _constrained(rows, self.constraint)
+        return replace(self._fit(rows, evidence, partition, seed), constraint=constraint), rows
+
+    def _fit(self, rows: TrainingRows, evidence: Evidence, partition: Partition, seed: int) -> Fit:
         sample, variables = rows.sample, rows.variables
         X = sample.X.astype(np.float64)
         training = Training(
@@ -193,6 +199,14 @@ class Recipe:
         return replace(
             model, details={"weights": {pair.name: share for pair, share in shares}}
         ), scores
+
+
+def _constrained(rows: TrainingRows, method: ConstraintMethod) -> tuple[TrainingRows, Constraint]:
+    sample = rows.sample
+    constraint = fit_constraint(method, sample.presences, sample[~sample.present])
+    X = np.hstack([sample.X, constraint.for_training(sample).T], dtype=sample.X.dtype)
+    variables = replace(rows.variables, names=rows.variables.names + constraint.names)
+    return replace(rows, sample=replace(sample, X=X), variables=variables), constraint
 
 
 def _blend(rule: EnsembleRule, merit: Floats, floors: Floats) -> Blend:

@@ -1,7 +1,6 @@
 """A fitted species: all that a map needs, in one file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,8 +9,10 @@ import numpy as np
 
 from nichecraft import storage
 from nichecraft.arrays import Floats, Mask
-from nichecraft.fitting.fit import Fit, Fitted
+from nichecraft.errors import unknown
+from nichecraft.fitting.fit import Centres, Fit, Fitted
 from nichecraft.models.maxent.lambdas import Lambdas
+from nichecraft.predictors.collinearity import Reduction
 from nichecraft.sample import Variables
 from nichecraft.storage import Stored
 
@@ -21,19 +22,22 @@ MODEL_SUFFIX = ".safetensors"
 @dataclass(frozen=True, eq=False)
 class SavedModel(Stored, kind="saved_model"):
     species: str
-    variables: Variables
+    inputs: Variables
+    """The layers that it needs."""
+    reduction: Reduction | None
     fit: Fit
     final: str
     reference: Floats
-    """The training rows' predictors, against which conditions are novel."""
+    """The training rows' predictors after `derive`, against which conditions are novel."""
     probe_places: Floats
     probe_values: Floats
-    """Predictors at some background places, to notice when other layers use other units."""
+    """The inputs at some background places, to notice when other layers use other units."""
 
     def __post_init__(self) -> None:
         self.require(self.final in self.fit.models, "its final model is missing")
-        widths = {self.reference.shape[1], self.probe_values.shape[1], len(self.variables.names)}
-        self.require(len(widths) == 1, "its predictors do not agree")
+        widths = self.probe_values.shape[1], self.reference.shape[1]
+        expected = len(self.inputs.names), len(self.variables.names)
+        self.require(widths == expected, "its predictors do not agree")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "SavedModel":
@@ -44,25 +48,39 @@ class SavedModel(Stored, kind="saved_model"):
         lambdas = Lambdas.read(path)
         names = lambdas.predictors
         scorer = lambdas.scorer(names, "cloglog", lambdas.entropy, clamp=True)
-        fit = Fit({"maxent": Fitted(scorer, {}, lambdas=lambdas)}, "")
         variables = Variables(tuple(names), tuple(lambdas.categorical))
-        unknown = np.zeros((0, len(names)))
-        return cls(path.stem, variables, fit, "maxent", unknown, np.zeros((0, 2)), unknown)
+        fit = Fit({"maxent": Fitted(scorer, {}, lambdas=lambdas)}, "", variables)
+        no_rows = np.zeros((0, len(names)))
+        return cls(path.stem, variables, None, fit, "maxent", no_rows, np.zeros((0, 2)), no_rows)
 
     def save(self, path: str | PathLike[str]) -> None:
         storage.save(self, Path(path))
 
-    def predict(self, layers: Floats, models: Sequence[str] | None = None) -> dict[str, Floats]:
-        """Suitability by model, the final one by default, from predictors by cells."""
-        return self.fit.predict(layers, models or [self.final])
+    @property
+    def variables(self) -> Variables:
+        """The predictors after `derive`."""
+        return self.inputs.select(self.reduction.outputs) if self.reduction else self.inputs
+
+    def with_final(self, model: str) -> "SavedModel":
+        if model not in self.fit.models:
+            raise unknown(f"model of {self.species} called", model, self.fit.models)
+        return replace(self, final=model)
+
+    def derive(self, layers: Floats) -> Floats:
+        """From the inputs by cells to the predictors by cells, such as principal components."""
+        return self.reduction.apply(layers) if self.reduction else layers
+
+    def predict(self, layers: Floats, centres: Centres | None = None) -> Floats:
+        """The final model's suitability, from the inputs by cells."""
+        return self.fit.predict(self.derive(layers), [self.final], centres)[self.final]
 
     def is_novel(self, layers: Floats) -> Mask:
         """Where any predictor is beyond its training range, or in a class that training lacked."""
         novel = np.zeros(layers.shape[1], dtype=bool)
-        for layer, known, is_class in zip(
-            layers, self._known, self.variables.is_categorical, strict=True
+        for name, layer, known, is_class in zip(
+            self.variables.names, layers, self._known, self.variables.is_categorical, strict=True
         ):
-            if not len(known):
+            if not len(known) or name in self.fit.held:
                 continue
             if is_class:
                 novel |= ~np.isin(layer, known)
@@ -72,10 +90,10 @@ class SavedModel(Stored, kind="saved_model"):
                 novel |= layer > high
         return novel
 
-    def unseen_classes(self, layers: Floats) -> dict[str, set[float]]:
+    def unseen_classes(self, layers: Floats, novel: Mask) -> dict[str, set[float]]:
         return {
             self.variables.names[column]: set(
-                np.setdiff1d(layers[column], self._known[column]).tolist()
+                np.setdiff1d(layers[column][novel], self._known[column]).tolist()
             )
             for column in self.variables.categorical_columns
             if len(self.reference)

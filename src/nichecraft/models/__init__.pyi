@@ -15,3 +15,4 @@ from .trees.boosted import BoostedTrees as BoostedTrees
 from .trees.forests import DownsampledForest as DownsampledForest
 from .trees.forests import ExtraTrees as ExtraTrees
 from .trees.forests import ShallowForest as ShallowForest
+from .ensemble import Ensemble as Ensemble

@@ -98,8 +98,10 @@ class SuitabilityModel(ClassifierMixin, BaseEstimator):
     def _layers(self, X: Any) -> Floats:
         """Checked rows to predict, turned to the predictors-by-rows layout of scorers."""
         check_is_fitted(self, "scorer_")
-        X = validate_data(self, _without_geometry(X), reset=False, skip_check_array=True)
-        return np.ascontiguousarray(self._numeric(X).T)
+        X = _without_geometry(X)
+        numeric = self._numeric(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return np.ascontiguousarray(numeric.T)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> Training:
         X = validate_data(self, _without_geometry(X), skip_check_array=True)
@@ -151,7 +153,7 @@ class SuitabilityModel(ClassifierMixin, BaseEstimator):
         return [names.index(c) if isinstance(c, str) else int(c) for c in declared]
 
     def _numeric(self, X: Any) -> Floats:
-        if self.class_labels_:
+        if self.class_labels_ and np.shape(X)[1:] == (self.n_features_in_,):
             X = np.array(X, dtype=object)
             for index, labels in self.class_labels_.items():
                 codes = {label: float(code) for code, label in enumerate(labels)}

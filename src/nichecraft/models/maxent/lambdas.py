@@ -83,12 +83,13 @@ class Lambdas(Stored, kind="lambdas"):
             terms.append(Term(form, index[first], slope, floor, ceiling, index[second or first]))
         return Additive.of(terms, intercept, len(names), link, limits=limits)
 
+    @property
+    def is_writable(self) -> bool:
+        return all(re.fullmatch(_NAME, name) for name in self.predictors)
+
     def text(self) -> str:
-        if awkward := [name for name in self.predictors if not re.fullmatch(_NAME, name)]:
-            raise InputError(
-                f"A .lambdas file cannot name a predictor with * ^ = < ' ` or a comma: "
-                f"{listing(awkward)}."
-            )
+        if not self.is_writable:
+            raise InputError("A .lambdas file cannot name a predictor with * ^ = < ' ` or a comma.")
         lines = [
             f"{_SPELLINGS[f.kind][0].format(**f._asdict())}, {f.weight!r}, {f.low!r}, {f.high!r}"
             for f in sorted(self.features, key=lambda f: list(_SPELLINGS).index(f.kind))

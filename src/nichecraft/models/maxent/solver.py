@@ -30,7 +30,7 @@ class Solution:
 
 def solve(candidates: Candidates) -> Solution:
     weight = candidates.background_weight
-    mass = weight / weight.sum()
+    mass: Floats = weight / weight.sum()
     features, coefficients = np.zeros(0, dtype=np.int64), np.zeros(0)
     expected, converged = candidates.expected(mass), False
     for _ in range(_MOST_STEPS):
@@ -38,7 +38,7 @@ def solve(candidates: Candidates) -> Solution:
         pull = candidates.target[features] - expected[features]
         newcomers = _worst_violators(candidates, expected, features)
         imbalance = np.abs(pull / penalty - np.sign(coefficients))
-        if converged := not len(newcomers) and (imbalance < _TOLERANCE).all():
+        if converged := not len(newcomers) and bool((imbalance < _TOLERANCE).all()):
             break
         working = np.concatenate([features, newcomers])
         start = np.concatenate([coefficients, np.zeros(len(newcomers))])
@@ -54,7 +54,7 @@ def solve(candidates: Candidates) -> Solution:
     divergence = mass[held] @ np.log(mass[held] / weight[held] * weight.sum())
     fit = float(divergence + pull @ coefficients)
     gain = fit - float(candidates.penalty[features] @ np.abs(coefficients))
-    return Solution(features, coefficients, mass, gain, fit, bool(converged))
+    return Solution(features, coefficients, mass, gain, fit, converged)
 
 
 def _worst_violators(candidates: Candidates, expected: Floats, active: Ints) -> Ints:
@@ -87,7 +87,7 @@ def _newton_step(
         np.column_stack([direction, bounds]),
         np.zeros((0, 2)),
         candidates.limits,
-        -direction @ (expected + offset),
+        float(-direction @ (expected + offset)),
         "identity",
     )
     change = model.linear_predictor(candidates.background)

@@ -1,0 +1,135 @@
+"""What the library, the command line and the app all call."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nichecraft.errors import InputError
+from nichecraft.files import require_absent, write_csv
+from nichecraft.progress import Progress, progress_bars
+from nichecraft.study.file import STUDY_FILE
+from nichecraft.study.settings import Study
+
+if TYPE_CHECKING:
+    from nichecraft.study.extraction import Extraction
+    from nichecraft.study.prediction import Prediction
+    from nichecraft.study.results import Results
+    from nichecraft.study.workspace import Workspace
+
+Location = str | PathLike[str]
+
+
+def run(
+    study: Any, out: Location | None = None, *, progress: Progress | bool = True, **settings: Any
+) -> "Results":
+    """Validate and fit models, and write their maps and the report to the folder `out`.
+
+    `study` is a `Study`, a study file, or records (a file or data frame) with the `settings` of
+    a `Study`. Work that the folder already holds is not done again. `progress` is whether to
+    show bars in a terminal, or a function to call with each stage's name and share done.
+    """
+    from nichecraft.report import write_report
+    from nichecraft.study.run import run_study
+
+    study = as_study(study, **settings)
+    with _workspace(study, out, progress) as workspace:
+        results = run_study(study, workspace)
+        write_report(results, workspace)
+        workspace.finish(tidy=True)
+        if moved := workspace.folder.superseded:
+            results.notices.append(
+                f"{len(moved)} files of an earlier run were moved to {workspace.root / 'superseded'}."
+            )
+    return results
+
+
+def extract(
+    study: Any, out: Location | None = None, *, overwrite: bool = False, **settings: Any
+) -> "Extraction":
+    """The kept records in file order, with the predictors' values at each."""
+    from nichecraft.study.extraction import extraction_of
+
+    study = as_study(study, **settings)
+    require_absent([Path(out)] if out else [], overwrite)
+    extraction = extraction_of(study)
+    if out:
+        write_csv(Path(out), extraction.table)
+    return extraction
+
+
+def predict(
+    source: Location,
+    predictors: Any,
+    out: Location | None = None,
+    *,
+    species: Sequence[str] = (),
+    model: str | None = None,
+    static: Sequence[str] = (),
+    overwrite: bool = False,
+    workers: int | None = None,
+    progress: Progress | bool = True,
+    **settings: Any,
+) -> "Prediction":
+    """Apply the models of a run's folder, a saved model or a `.lambdas` file.
+
+    `predictors` are rasters, which give a folder `out` with a GeoTIFF for each species, or a
+    table, which comes back with a column for each. `static` layers are taken from the run's own.
+    `settings` may hold `maps`, `layers` and `reading`, as in a study.
+    """
+    from nichecraft.study import prediction
+
+    files = prediction.model_files(Path(source), [species] if isinstance(species, str) else species)
+    options = prediction.Options.checked(
+        model=model, static=static, overwrite=overwrite, workers=workers, **settings
+    )
+    if not hasattr(predictors, "columns"):
+        predictors = [
+            Path(path)
+            for path in ([predictors] if isinstance(predictors, str | PathLike) else predictors)
+        ]
+    if prediction.is_table(predictors):
+        table = predictors[0] if isinstance(predictors, list) else predictors
+        return prediction.predict_table(files, table, Path(out) if out else None, options)
+    if not out:
+        raise InputError("Name a folder for the maps, with --out.")
+    with progress_bars(progress) as report:
+        return prediction.predict_rasters(
+            files, predictors, Path(out), Path(source), options, report
+        )
+
+
+def demo(
+    out: Location = "nichecraft-demo", *, progress: Progress | bool = True, **settings: Any
+) -> "Results":
+    """Simulate a study, write it as ordinary files, and run it."""
+    from nichecraft.study.demo import write_demo
+
+    return run(write_demo(Path(out)).changed(**settings), progress=progress)
+
+
+def as_study(source: Any, **settings: Any) -> Study:
+    if isinstance(source, Study):
+        return source.changed(**settings)
+    if isinstance(source, str | PathLike):
+        path = Path(source)
+        if path.suffix.lower() == ".toml" or (path / STUDY_FILE).is_file():
+            return Study.load(path / STUDY_FILE if path.is_dir() else path, **settings)
+    return Study(records=source, **settings)
+
+
+@contextmanager
+def _workspace(
+    study: Study, out: Location | None, progress: Progress | bool
+) -> Iterator["Workspace"]:
+    from nichecraft.study.workspace import Workspace
+
+    root = out or study.out
+    if root is None:
+        raise InputError("Name a folder for the results, with --out.")
+    with (
+        progress_bars(progress) as report,
+        Workspace(Path(root), study.workers, report) as workspace,
+    ):
+        yield workspace

@@ -1,0 +1,87 @@
+"""What the commands print."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import typer
+
+from nichecraft.errors import NichecraftError
+
+if TYPE_CHECKING:
+    from nichecraft.records import Records
+    from nichecraft.study.results import Results
+
+_MOST_LINES = 30
+
+
+def say(text: str = "") -> None:
+    """Print text that may hold users' names, without letting it steer the terminal."""
+    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
+
+
+def table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]))]
+    for row in rows[: _MOST_LINES + 1]:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    if len(rows) > _MOST_LINES + 1:
+        say(f"... and {len(rows) - _MOST_LINES - 1:,} more in the report")
+
+
+def of_records(records: Records) -> None:
+    from nichecraft.study.inputs import describe_set_aside
+
+    aside = f"; set aside {describe_set_aside(records)}" if records.counts() else ""
+    say(f"Kept {len(records.kept):,} of {len(records):,} records{aside}.")
+
+
+def of_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        say(f"Note: {notice}")
+
+
+def of_run(results: Results) -> None:
+    from nichecraft.report.wording import caveats
+
+    if results.study.report.simulated:
+        say("These species, records and layers are simulated.")
+    of_records(results.inputs.records)
+    rows = [
+        (
+            "species",
+            "sites",
+            "model",
+            "bias",
+            "held-out AUC (95%)",
+            "survey AUC" * bool(results.inputs.survey),
+        )
+    ]
+    for name, modelled in results.modelled.items():
+        scores, surveyed = modelled.scores, modelled.survey_metrics.get(modelled.final_model)
+        auc = f"{scores['auc']:.2f} ({scores['auc_low']:.2f}-{scores['auc_high']:.2f})"
+        sites = f"{results.species[name].presences:,}"
+        rows.append(
+            (
+                name,
+                sites,
+                modelled.final_model,
+                modelled.bias,
+                auc,
+                f"{surveyed['auc']:.2f}" if surveyed else "",
+            )
+        )
+    if results.modelled:
+        table(rows)
+    left = [result for result in results.species.values() if result.status != "ok"]
+    for result in sorted(left, key=lambda result: result.status)[:_MOST_LINES]:
+        say(f"{result.status.capitalize()} {result.name}: {str(result.reason).rstrip('.')}.")
+    if len(left) > _MOST_LINES:
+        say(
+            f"... and {len(left) - _MOST_LINES:,} more that were not modelled, listed in the report"
+        )
+    of_notices([*results.notices, *caveats(results)])
+    say(f"Report: {results.report}")
+    if not results.modelled:
+        raise NichecraftError("no species could be modelled.")

@@ -1,0 +1,68 @@
+"""The commands that work on a study. Each builds settings, calls the library and prints."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import nichecraft
+from nichecraft.cli import summary
+from nichecraft.cli.options import Overwrite, Source, with_options
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the results.")]
+
+
+@with_options()
+def run(source: Source, out: Out = None, *, settings: dict[str, Any]) -> None:
+    """Validate and fit models, and write maps and a report."""
+    summary.of_run(nichecraft.run(source, out, **settings))
+
+
+@with_options("models", "bias", "seed", "workers", "assignments")
+def demo(out: Out = Path("nichecraft-demo"), *, settings: dict[str, Any]) -> None:
+    """Simulate a study, write it as ordinary files, and run it."""
+    summary.of_run(nichecraft.demo(str(out), **settings))
+
+
+@with_options("predictors", "columns", "categorical", "species", "crs", "response", "assignments")
+def extract(
+    source: Source,
+    out: Annotated[Path, Option(metavar="TABLE.csv", help="The table to write.")],
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Write the kept records, with the predictors' values at each."""
+    extraction = nichecraft.extract(source, out, overwrite=overwrite, **settings)
+    summary.of_records(extraction.records)
+    summary.of_notices(extraction.notices)
+    summary.say(f"Wrote {len(extraction.table):,} rows to {out}")
+
+
+@with_options("species", "static", "workers", "assignments")
+def predict(
+    source: Annotated[
+        Path, Argument(metavar="DIR", help="A run's folder, a saved model or a .lambdas file.")
+    ],
+    predictors: Annotated[
+        list[Path], Option(metavar="PATH", help="Rasters, or a table. Repeatable.")
+    ],
+    out: Annotated[Path, Option(metavar="PATH", help="A folder for maps, or a file for a table.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="A model other than the final one.")
+    ] = None,
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Apply fitted models to other rasters, or to the rows of a table."""
+    prediction = nichecraft.predict(
+        source, predictors, out, model=model, overwrite=overwrite, **settings
+    )
+    summary.of_notices(prediction.notices)
+    made = (
+        f"the maps of {len(prediction.maps)} species"
+        if prediction.table is None
+        else f"{len(prediction.table):,} rows"
+    )
+    summary.say(f"Wrote {made} to {out}")

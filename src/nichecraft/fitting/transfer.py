@@ -1,0 +1,94 @@
+"""Whether a model carries over from one part of a species' range to another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nichecraft import metrics
+from nichecraft.arrays import Array
+from nichecraft.fitting.explanation import Curve
+from nichecraft.fitting.recipe import Recipe
+from nichecraft.fitting.validation import validate
+from nichecraft.partitions.territories import Territories
+from nichecraft.sample import Evidence
+from nichecraft.sampling.comparison import scoring_rows
+from nichecraft.storage import Stored
+
+_LEAST_SITES = 5
+_STILL_HIGH, _MATTERS_PCT = 0.75, 10.0
+
+
+@dataclass(frozen=True)
+class RangeScore(Stored, kind="range_score"):
+    """How a model that was fitted in the other ranges does in this one."""
+
+    name: str
+    sites: int
+    auc: float
+    boyce: float
+    omission: float
+    novel_share: float
+    """Of its presences, the share beyond the conditions of the other ranges."""
+
+
+def across_ranges(
+    recipe: Recipe, model: str, evidence: Evidence, ranges: Array, seed: int = 0
+) -> tuple[RangeScore, ...]:
+    """Hold out each range in turn. `ranges` labels the records, with "" for those unknown.
+
+    Unlabelled records and background belong to the range of the nearest labelled record. The
+    result is empty unless two ranges have enough sites.
+    """
+    records = evidence.records
+    names = [
+        str(name)
+        for name in np.unique(ranges)
+        if name and records[ranges == name].occupied_sites >= _LEAST_SITES
+    ]
+    if len(names) < 2 or not records.has_places:
+        return ()
+    labelled = np.flatnonzero(np.isin(ranges, names))
+    labelled = labelled[np.unique(records.site[labelled], return_index=True)[1]]
+    partition = Territories(
+        len(names), records.centre[labelled], np.searchsorted(names, ranges[labelled])
+    )
+    test = scoring_rows(evidence)
+    held_out = validate(recipe.only(model), evidence, partition, seed, test)
+    label, continuous = partition.label(test), ~evidence.variables.is_categorical
+    found = []
+    for fold, name in enumerate(names):
+        rows = label[held_out.row] == fold
+        scored = held_out.present[rows], held_out.scores[model][rows], held_out.weight[rows]
+        if len(np.unique(scored[0])) < 2:
+            continue
+        cut = held_out.thresholds[model][held_out.rule][held_out.fold[rows]]
+        here, elsewhere = test.X[test.present & (label == fold)], test.X[label != fold]
+        beyond = ((here < elsewhere.min(axis=0)) | (here > elsewhere.max(axis=0)))[:, continuous]
+        omission = metrics.at_threshold(*scored[:2], cut, scored[2])["omission"]
+        found.append(
+            RangeScore(
+                name,
+                len(here),
+                metrics.auc(*scored),
+                metrics.boyce(*scored),
+                omission,
+                float(beyond.any(axis=1).mean()),
+            )
+        )
+    return tuple(found)
+
+
+def truncated_responses(
+    curves: dict[str, Curve], importance: dict[str, float], model: str
+) -> list[str]:
+    """The ends of important predictors at which suitability is still high, such as "high bio1".
+
+    The records do not show where the niche ends there, so projections beyond are guesses.
+    """
+    return [
+        f"{side} {name}"
+        for name, curve in curves.items()
+        if importance[name] >= _MATTERS_PCT and np.ptp(along := curve.suitability[model])
+        for side, end in (("low", along[0]), ("high", along[-1]))
+        if end - along.min() >= _STILL_HIGH * np.ptp(along)
+    ]

@@ -1,0 +1,1 @@
+"""Projecting models onto rasters, a tile at a time."""

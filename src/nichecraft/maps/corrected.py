@@ -1,0 +1,35 @@
+"""Written maps, with overprediction removed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from nichecraft.arrays import Array, Floats
+from nichecraft.maps.overlays import stack_of
+from nichecraft.maps.overprediction import Overprediction, cells_to_keep
+from nichecraft.maps.tiles import Output, Tile, render
+from nichecraft.predictors.layers import open_dataset
+
+
+def write_corrected(
+    maps: tuple[Path, Path], places: Floats, settings: Overprediction, out: tuple[Path, Path]
+) -> float:
+    """Correct a continuous map and its binary one. Returns the square kilometres left suitable."""
+    both = stack_of(maps, classes=False)
+    with open_dataset(str(maps[1])) as presence:
+        keep = cells_to_keep(presence.read(1) == 1, both.grid, places, settings)
+
+    def compute(tile: Tile) -> Iterator[tuple[str, Array]]:
+        cells = tile.cells()
+        suitability, presence = cells.layers * keep[tile.window.slices].ravel()[cells.index]
+        yield "suitability", cells.image(suitability)
+        yield "presence", cells.image(presence > 0)
+        yield "area", np.array(cells.area_km2(presence > 0))
+
+    tags = {"overprediction": settings.method}
+    outputs = {
+        "suitability": Output(out[0], "suitability", False, tags),
+        "presence": Output(out[1], "presence", True, tags),
+    }
+    return float(render(both, outputs, compute)["area"])

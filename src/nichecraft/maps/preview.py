@@ -1,0 +1,47 @@
+"""A small picture of a large raster."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import rasterio.windows
+
+from nichecraft.arrays import Floats
+from nichecraft.geo.grid import Grid, Window
+from nichecraft.predictors.layers import open_dataset
+
+PREVIEW_SIDE = 480
+
+
+def grid_of(path: Path) -> Grid:
+    """The grid of a map that nichecraft wrote."""
+    with open_dataset(str(path)) as dataset:
+        width, _, left, _, step, top = dataset.transform[:6]
+        return Grid(dataset.crs.to_wkt(), left, top, width, -step, *dataset.shape)
+
+
+def shrunk(grid: Grid, side: int = PREVIEW_SIDE) -> Grid:
+    """The same ground in at most `side` rows and columns."""
+    factor = max(max(grid.height, grid.width) / side, 1)
+    height, width = (max(round(cells / factor), 1) for cells in (grid.height, grid.width))
+    return replace(
+        grid,
+        cell_width=grid.cell_width * grid.width / width,
+        cell_height=grid.cell_height * grid.height / height,
+        height=height,
+        width=width,
+    )
+
+
+def preview(path: Path, window: Window | None = None) -> tuple[Grid, Floats]:
+    """Part of a written map, read from its overviews; NaN where empty."""
+    whole = grid_of(path)
+    row, col, height, width = window or whole.window
+    grid = shrunk(whole.crop(Window(row, col, height, width)))
+    with open_dataset(str(path)) as dataset:
+        part = rasterio.windows.Window(col, row, width, height)
+        values = dataset.read(
+            1, window=part, out_shape=(grid.height, grid.width), out_dtype="float32"
+        )
+        values[values == dataset.nodata] = np.nan
+    return grid, values

@@ -1,0 +1,181 @@
+"""Maps of saved models: many species from one pass over the predictors."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nichecraft.arrays import Array, Floats
+from nichecraft.errors import listing
+from nichecraft.fitting.saved import SavedModel
+from nichecraft.maps.extras import Extras
+from nichecraft.maps.tiles import Output, Tile, render
+from nichecraft.predictors import Predictors
+from nichecraft.predictors.matching import check_units
+from nichecraft.storage import Stored
+
+# Enough to share the cost of reading, and few enough to stay under macOS's 256 open files.
+MAPS_PER_PASS = 72
+_UNIT_CHECK_CELLS = 400
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Where one species' maps go. Paths are text, as they name results rather than inputs."""
+
+    suitability: dict[str, str]
+    """By model."""
+    presence: dict[tuple[str, str | float], str] = field(default_factory=dict)
+    """By model, and threshold rule or value."""
+    novel: str | None = None
+    extras: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[Path]:
+        named = (*self.suitability.values(), *self.presence.values(), *self.extras.values())
+        return [Path(path) for path in (*named, self.novel) if path]
+
+
+@dataclass(frozen=True)
+class Coverage(Stored, kind="coverage"):
+    """What the final model's map holds, in square kilometres."""
+
+    mapped: float
+    suitable: float
+    novel: float
+    novel_and_suitable: float
+    unseen_classes: dict[str, tuple[float, ...]]
+
+    @property
+    def novel_share(self) -> float:
+        return self.novel / self.mapped if self.mapped else 0.0
+
+
+def project(
+    predictors: Predictors,
+    jobs: Sequence[tuple[SavedModel, Wanted]],
+    compress: bool = True,
+    advance: Callable[[float], None] = lambda share: None,
+) -> list[Coverage]:
+    needed = {name for model, _ in jobs for name in model.inputs.names}
+    predictors = predictors.select(name for name in predictors.names if name in needed)
+    mappers = [_Mapper(model, wanted, compress) for model, wanted in jobs]
+    outputs = {(i, key): output for i, m in enumerate(mappers) for key, output in m.outputs()}
+
+    def compute(tile: Tile) -> Iterator[tuple[Any, Array]]:
+        for index, mapper in enumerate(mappers):
+            yield from (((index, key), image) for key, image in mapper.images(tile))
+
+    totals = render(predictors, outputs, compute, advance)
+    return [
+        mapper.coverage(totals.get((i, "areas"), np.zeros(4))) for i, mapper in enumerate(mappers)
+    ]
+
+
+def unseen_class_notices(where: str, coverages: Sequence[Coverage]) -> list[str]:
+    unseen: dict[str, set[float]] = {}
+    for coverage in coverages:
+        for layer, codes in coverage.unseen_classes.items():
+            unseen.setdefault(layer, set()).update(codes)
+    return [
+        f"In {where}, {layer} has classes that a model never saw in training "
+        f"({listing(f'{code:g}' for code in sorted(codes))}); those cells are marked as novel."
+        for layer, codes in unseen.items()
+    ]
+
+
+def require_same_units(model: SavedModel, predictors: Predictors) -> None:
+    """Compare layers with those of training: at the same places, if they cover enough of them."""
+    if not len(model.probe_values):
+        return
+    variables = model.inputs
+    continuous = np.flatnonzero(~variables.is_categorical)
+    names = [variables.names[column] for column in continuous]
+    if names:
+        compare_units(
+            predictors.select(names), model.probe_places, model.probe_values[:, continuous]
+        )
+
+
+def compare_units(predictors: Predictors, places: Floats, before: Floats) -> None:
+    after = predictors.extract(*places.T)
+    shared = np.isfinite(after).all(axis=1)
+    if paired := bool(shared.sum() >= min(20, len(before))):
+        before, after = before[shared], after[shared]
+    else:
+        grid = predictors.grid
+        rows = np.linspace(0, grid.height - 1, 12).astype(int)[:, None]
+        cols = np.linspace(0, grid.width - 1, _UNIT_CHECK_CELLS).astype(int)
+        after = predictors.at_cells((rows * grid.width + cols).ravel())
+        after = after[np.isfinite(after).all(axis=1)]
+    if len(after):
+        check_units(predictors.names, before, after, paired)
+
+
+class _Mapper:
+    def __init__(self, model: SavedModel, wanted: Wanted, compress: bool) -> None:
+        self.model, self.wanted, self.compress = model, wanted, compress
+        self.extras = Extras(model, list(wanted.extras))
+        self.unseen: dict[str, set[float]] = defaultdict(set)
+
+    def coverage(self, areas: Floats) -> Coverage:
+        mapped, suitable, novel, both = areas.tolist()
+        unseen = {name: tuple(sorted(codes)) for name, codes in self.unseen.items() if codes}
+        return Coverage(mapped, suitable, novel, both, unseen)
+
+    def threshold(self, name: str, rule: str | float) -> float:
+        # A .lambdas file has no thresholds.
+        return (
+            self.model.fit.models[name].thresholds.get(rule, 0.0) if isinstance(rule, str) else rule
+        )
+
+    def outputs(self) -> Iterator[tuple[Any, Output]]:
+        def output(path: str, description: str, classes: bool, **tags: object) -> Output:
+            tags = {"species": self.model.species} | tags
+            return Output(Path(path), description, classes, tags, self.compress)
+
+        for name, path in self.wanted.suitability.items():
+            yield name, output(path, "suitability", False, model=name)
+        for (name, rule), path in self.wanted.presence.items():
+            yield (
+                (name, rule),
+                output(path, "presence", True, model=name, threshold=self.threshold(name, rule)),
+            )
+        if self.wanted.novel:
+            yield ("novel",), output(self.wanted.novel, "novel conditions", True)
+        for kind, path in self.wanted.extras.items():
+            yield (kind,), output(path, kind, kind == "mod", **self.extras.tags(kind))
+
+    def images(self, tile: Tile) -> Iterator[tuple[Any, Array]]:
+        model, wanted = self.model, self.wanted
+        cells = tile.cells(model.inputs.names)
+        if not len(cells):
+            return
+        layers = model.derive(cells.layers)
+        extended, spread = model.fit.extend(layers, lambda: cells.centres), None
+        names = [*wanted.suitability, model.final]
+        if "spread" in wanted.extras:
+            exact, spread = model.fit.score_with_spread(extended, names, model.final)
+        else:
+            exact = model.fit.score(extended, names)
+        # Thresholds apply to the values as they are stored, so the two maps always agree.
+        scores = {name: values.astype(np.float32) for name, values in exact.items()}
+        for name in wanted.suitability:
+            yield name, cells.image(scores[name])
+        for name, rule in wanted.presence:
+            yield (name, rule), cells.image(scores[name] >= self.threshold(name, rule))
+        novel = model.is_novel(layers)
+        if wanted.novel:
+            yield ("novel",), cells.image(novel)
+        for kind, values in self.extras.compute(layers, lambda: cells.centres, spread):
+            yield (kind,), cells.image(values)
+        for name, codes in model.unseen_classes(layers, novel).items():
+            self.unseen[name].update(codes)
+        suitable = scores[model.final] >= self.threshold(model.final, model.fit.rule)
+        yield (
+            "areas",
+            np.array([cells.area_km2(part) for part in (None, suitable, novel, novel & suitable)]),
+        )

@@ -1,0 +1,220 @@
+"""One pass over the predictors that writes any number of cloud-optimised GeoTIFFs."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+import rasterio.windows
+from rasterio._err import CPLE_BaseError
+
+from nichecraft.arrays import Array, Floats, Ints, Mask
+from nichecraft.errors import OutputError
+from nichecraft.files import atomic, scratch_beside
+from nichecraft.geo.grid import Grid, Window
+from nichecraft.predictors import Predictors
+from nichecraft.predictors.alignment import affine_of
+from nichecraft.predictors.stack import TILE_SIDE, gdal_settings
+from nichecraft.threads import in_threads, threads_allowed
+
+Key = TypeVar("Key", bound=Hashable)
+NO_CLASS = 255
+# Projected cells change size slowly, so one area is worked out for a square of them.
+_AREA_SQUARE = 16
+
+
+@dataclass(frozen=True)
+class Output:
+    """A map to write: float32, or classes in a byte."""
+
+    path: Path
+    description: str
+    classes: bool = False
+    tags: Mapping[str, object] = field(default_factory=dict)
+    compress: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The cells of a tile that have a value in every one of some layers."""
+
+    tile: "Tile"
+    layers: Floats
+    index: Ints | slice
+
+    def __len__(self) -> int:
+        return self.layers.shape[1]
+
+    def area_km2(self, chosen: Mask | None = None) -> float:
+        return float(self._areas.sum() if chosen is None else np.einsum("i,i", self._areas, chosen))
+
+    @cached_property
+    def _areas(self) -> Floats:
+        return self.tile.areas_km2[self.index]
+
+    @cached_property
+    def centres(self) -> tuple[Floats, Floats]:
+        return self.tile.grid.centres(np.arange(self.tile.grid.size)[self.index])
+
+    def image(self, values: Array) -> Array:
+        """Values at these cells, laid out on the tile. Whole numbers and booleans are classes."""
+        is_float = values.dtype.kind == "f"
+        kind, empty = (np.float32, np.nan) if is_float else (np.uint8, NO_CLASS)
+        image = np.full(self.tile.grid.size, empty, dtype=kind)
+        image[self.index] = values
+        return image.reshape(self.tile.grid.height, -1)
+
+
+class Tile:
+    def __init__(self, window: Window, predictors: Predictors, values: Floats) -> None:
+        self.window = window
+        self.grid = predictors.grid.crop(window)
+        self.values = values.reshape(len(values), -1)
+        """Layers by cells, NaN where empty."""
+        self._names = predictors.names
+        self._cells: dict[tuple[str, ...], Cells] = {}
+
+    def cells(self, names: Sequence[str] | None = None) -> Cells:
+        names = tuple(names or self._names)
+        if names not in self._cells:
+            rows = [self._names.index(name) for name in names]
+            layers = self.values if names == self._names else self.values[rows]
+            empty = np.isnan(layers.min(axis=0))
+            index = np.flatnonzero(~empty) if empty.any() else slice(None)
+            layers = layers if isinstance(index, slice) else layers.take(index, axis=1)
+            self._cells[names] = Cells(self, layers, index)
+        return self._cells[names]
+
+    @cached_property
+    def areas_km2(self) -> Floats:
+        grid = self.grid
+        down, across = (1, grid.width) if grid.is_geographic else (_AREA_SQUARE, _AREA_SQUARE)
+        rows, cols = (
+            (np.arange(0, side, step) + step // 2).clip(max=side - 1)
+            for side, step in ((grid.height, down), (grid.width, across))
+        )
+        areas = grid.cell_areas(rows[:, None] * grid.width + cols) / 1e6
+        return areas.repeat(down, 0).repeat(across, 1)[: grid.height, : grid.width].ravel()
+
+
+Images = Iterable[tuple[Key, Array]]
+
+
+def render(
+    predictors: Predictors,
+    outputs: Mapping[Key, Output],
+    compute: Callable[[Tile], Images[Key]],
+    advance: Callable[[float], None] = lambda share: None,
+) -> dict[Key, Array]:
+    """Write the images that `compute` makes of each tile; it may leave a map's tile out if empty.
+
+    Whatever it yields under a key that is not an output is summed over the tiles, in their
+    order, and returned. `advance` is told each further share of the work that is done.
+    """
+    grid, totals = predictors.grid, dict[Key, Array]()
+    local, readers = threading.local(), []
+
+    def work(window: Window) -> tuple[Window, list[tuple[Key, Array]]]:
+        if not hasattr(local, "reader"):
+            local.reader = predictors.reader()
+            readers.append(local.reader)
+        return window, list(compute(Tile(window, predictors, local.reader.read(window))))
+
+    with gdal_settings(), ExitStack() as scratches:
+        drafts = {
+            key: scratches.enter_context(scratch_beside(o.path)) for key, o in outputs.items()
+        }
+        with _writing(outputs), ExitStack() as stack:
+            stack.callback(lambda: [reader.close() for reader in readers])
+            files = {
+                key: stack.enter_context(
+                    _open_draft(drafts[key], output, grid, predictors.tile_shape)
+                )
+                for key, output in outputs.items()
+            }
+            tiles = in_threads(work, grid.window.tiles(*predictors.tile_shape))
+            stack.callback(tiles.close)
+            for window, images in tiles:
+                part = rasterio.windows.Window(window.col, window.row, window.width, window.height)
+                for key, image in images:
+                    if key in files:
+                        files[key].write(image[None], window=part)
+                    else:
+                        totals[key] = totals.get(key, 0) + image
+                advance(0.6 * window.height * window.width / grid.size)
+        threads = threads_allowed()
+        for _ in in_threads(lambda key: _finish(drafts[key], outputs[key], threads), outputs):
+            advance(0.4 / len(outputs))
+    return totals
+
+
+def write_map(output: Output, grid: Grid, values: Array) -> None:
+    """Write a map that is already in memory."""
+    with gdal_settings(), scratch_beside(output.path) as draft:
+        with (
+            _writing({0: output}),
+            _open_draft(draft, output, grid, (TILE_SIDE, TILE_SIDE)) as file,
+        ):
+            file.write(values.astype(file.dtypes[0]), 1)
+        _finish(draft, output, 1)
+
+
+@contextmanager
+def _writing(outputs: Mapping[Any, Output]) -> Iterator[None]:
+    try:
+        yield
+    except (rasterio.errors.RasterioError, CPLE_BaseError) as error:
+        folder = next(iter(outputs.values())).path.parent
+        raise OutputError(f"Cannot write maps to {folder}; is the disk full? ({error})") from error
+
+
+def _open_draft(path: Path, output: Output, grid: Grid, block: tuple[int, int]) -> Any:
+    """An uncompressed file in the tiles' own blocks. GDAL can make a COG only by copying one."""
+    tiled = block == (TILE_SIDE, TILE_SIDE)
+    layout = {"tiled": True, "blockxsize": TILE_SIDE} if tiled else {}
+    kind, empty = ("uint8", NO_CLASS) if output.classes else ("float32", np.nan)
+    draft = rasterio.open(
+        path,
+        "w",
+        driver="GTiff",
+        width=grid.width,
+        height=grid.height,
+        count=1,
+        crs=grid.crs,
+        transform=affine_of(grid),
+        dtype=kind,
+        nodata=empty,
+        blockysize=block[0] if tiled else min(block[0], grid.height),
+        sparse_ok=True,
+        bigtiff="IF_SAFER",
+        **layout,
+    )
+    draft.set_band_description(1, output.description)
+    draft.update_tags(**output.tags)
+    return draft
+
+
+def _finish(draft: Path, output: Output, threads: int) -> None:
+    # Zstandard would be quicker, but many desktop programs cannot read it.
+    deflate = {"compress": "DEFLATE", "level": 1, "predictor": "NO" if output.classes else "YES"}
+    with (
+        _writing({0: output}),
+        atomic(output.path) as scratch,
+        rasterio.Env(COG_TMP_COMPRESSION="NONE"),
+    ):
+        rasterio.shutil.copy(
+            draft,
+            scratch,
+            driver="COG",
+            resampling="NEAREST" if output.classes else "AVERAGE",
+            bigtiff="IF_SAFER",
+            num_threads=threads,
+            **(deflate if output.compress else {"compress": "NONE"}),
+        )
+        draft.unlink()

@@ -1,0 +1,5 @@
+"""The report: one offline HTML file, drawn from a run's results."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

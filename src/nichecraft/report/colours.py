@@ -1,0 +1,39 @@
+"""Colours that stay apart for colour-blind readers and in grey print."""
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+
+# Okabe and Ito's palette, then Tol's muted one.
+DISTINCT = (
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933",
+    "#882255", "#44aa99",
+)  # fmt: skip
+GREY = "#8a9199"
+# Evenly spaced stops of viridis and magma (CC0), and of a blue-to-brown scale.
+RAMPS = {
+    "suitability": "#440154 #472d7b #3b528b #2c728e #21918c #28ae80 #5ec962 #addc30 #fde725",
+    "heat": "#fcfdbf #fec287 #fb8761 #e55064 #b5367a #812581 #4f127b #1c1044",
+    "diverging": "#8c510a #d8a75c #f6e8c3 #f7f7f7 #c6dbef #5c9fd0 #08519c",
+}
+
+
+def rgb(colours: list[str]) -> Ints:
+    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours], dtype=np.uint8)
+
+
+def ramp(name: str, shares: Floats) -> Ints:
+    """Red, green and blue at shares of the way along a ramp."""
+    stops = rgb(RAMPS[name].split())
+    along = np.linspace(0, 1, len(stops))
+    return np.stack([np.interp(shares, along, channel) for channel in stops.T], -1).astype(np.uint8)
+
+
+def by_label(labels: list[tuple[str, str | None]]) -> dict[str, str]:
+    """A colour for each distinct label: its own, or else the next."""
+    chosen = {label: colour for label, colour in reversed(labels) if colour}
+    ordered = dict.fromkeys(label for label, _ in labels if label)
+    return {
+        label: chosen.get(label, DISTINCT[index % len(DISTINCT)])
+        for index, label in enumerate(ordered)
+    }

@@ -1,0 +1,103 @@
+"""Putting the report together."""
+
+from collections.abc import Sequence
+from datetime import date
+from importlib.metadata import version
+from typing import Any
+
+from markupsafe import Markup
+
+from nichecraft.files import write_text
+from nichecraft.report import study_sections, wording
+from nichecraft.report.parts import Section, templates
+from nichecraft.report.species_sections import species_sections
+from nichecraft.study.file import settings_text
+from nichecraft.study.folder import REPORT_FILE
+from nichecraft.study.results import Results
+from nichecraft.study.settings import Study
+from nichecraft.study.workspace import Workspace
+
+
+def write_report(results: Results, workspace: Workspace) -> None:
+    study, chapters = results.study, []
+    alone = len(results.modelled) == 1
+    names = list(results.modelled)[: study.report.most_species]
+    for index, name in enumerate(names):
+        workspace.progress("Writing the report", index / len(names))
+        scores = results.modelled[name].scores
+        introduction = "" if len(results.species) == 1 else wording.of_species(results, name)
+        headline = f"AUC {scores['auc']:.2f}, {wording.verdict(results.modelled[name])}"
+        chapters.append(
+            chapter(study, name, headline, introduction, (), list(species_sections(results, name)))
+        )
+    notes = [*wording.caveats(results), *results.notices]
+    if len(names) < len(results.modelled):
+        notes.append(
+            f"Only the first {len(names):,} species have a section here (report.most_species); results.json has them all."
+        )
+    html = page(
+        study,
+        subject=names[0] if alone and names else f"{len(results.species):,} species",
+        verb="run",
+        summary=wording.of_study(results),
+        notes=notes,
+        overview=study_sections.overview(results),
+        left_out=study_sections.left_out(results),
+        findings=(),
+        before=[
+            study_sections.records_section(results.inputs, study.report.hide_places),
+            *study_sections.richness_section(results),
+        ],
+        chapters=chapters,
+        chapters_title="Model" if alone else "Species",
+        after=[study_sections.predictors_section(results.inputs)],
+    )
+    with workspace.writing(REPORT_FILE) as path:
+        write_text(path, html)
+    workspace.progress("Writing the report", 1)
+
+
+def chapter(
+    study: Study,
+    name: str,
+    headline: str,
+    introduction: str,
+    findings: Sequence[Any],
+    sections: Sequence[Section],
+) -> dict[str, str]:
+    html = (
+        templates()
+        .get_template("chapter.html")
+        .render(
+            introduction=introduction,
+            findings=findings,
+            sections=sections,
+            hide_places=study.report.hide_places,
+        )
+    )
+    return {"name": name, "headline": headline, "html": Markup(html)}
+
+
+def page(study: Study, subject: str, verb: str, **content: Any) -> str:
+    kind = {
+        "run": "Distribution model",
+        "audit": "Audit of the records",
+        "compare": "Comparison of methods",
+    }[verb]
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            title=study.report.title or subject,
+            byline=f"{kind} · {date.today():%d %B %Y} · nichecraft {version('nichecraft')}",
+            verb=verb,
+            simulated=study.report.simulated,
+            hide_places=study.report.hide_places,
+            anchors={
+                one["name"]: f"species-{number}"
+                for number, one in enumerate(content["chapters"], start=1)
+            },
+            settings=settings_text(study),
+            **content,
+        )
+    )

@@ -1,0 +1,69 @@
+"""What a report is made of, and the templates that turn it into HTML."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Integral, Real
+from typing import Any
+
+import jinja2
+
+from nichecraft.figures import Figure, Map, Plot
+from nichecraft.report.drawing import map_layout, number, picture, plot_layout
+
+
+class Figures(str):
+    """Text that lines up as numbers do."""
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    caption: str = ""
+    marked: int | None = None
+    """The row to emphasise."""
+
+    def is_number(self, column: int) -> bool:
+        return any(isinstance(row[column], Real | Figures) for row in self.rows[:20])
+
+    def without_caption(self) -> "Table":
+        return replace(self, caption="")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+    panels: Sequence[Plot] = ()
+    """Small plots that share a legend."""
+    thumbnails: Sequence[Map] = ()
+    more: Sequence[Table] = ()
+    """Tables that stay folded until they are wanted."""
+    anchor: str = ""
+
+
+def score(value: float) -> Figures:
+    return Figures(f"{value:.2f}".replace("-", "−") if value == value else "–")
+
+
+def cell(value: Any) -> Any:
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    return number(float(value)) if isinstance(value, Real) else "" if value is None else value
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nichecraft.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(plot_layout=plot_layout, map_layout=map_layout, picture=picture)
+    environment.filters["cell"] = cell
+    return environment

@@ -1,0 +1,179 @@
+"""The sections that concern the whole study."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from nichecraft.figures import Map, Marks, Plot, Series
+from nichecraft.geo.crs import crs_label
+from nichecraft.maps.preview import preview
+from nichecraft.predictors import Predictors
+from nichecraft.records import FLAGS, REASONS
+from nichecraft.report import wording
+from nichecraft.report.colours import DISTINCT
+from nichecraft.report.drawing import number
+from nichecraft.report.parts import Figures, Section, Table, score
+from nichecraft.report.species_maps import frame_around, window_of
+from nichecraft.study.inputs import Inputs
+from nichecraft.study.results import Results
+from nichecraft.study.settings import CURRENT
+from nichecraft.study.values import places_of
+
+_MOST_LAYERS_DRAWN, _THUMBNAIL_SIDE = 24, 120
+_MOST_PAIRS = 6
+
+
+def overview(results: Results) -> Table:
+    has_survey, rows = results.inputs.survey is not None, []
+    for name, modelled in results.modelled.items():
+        scores, surveyed = modelled.scores, modelled.survey_metrics.get(modelled.final_model)
+        importance = modelled.importance[modelled.final_model]
+        rows.append(
+            [
+                name,
+                results.species[name].presences,
+                score(scores["auc"]),
+                Figures(f"{scores['auc_low']:.2f}–{scores['auc_high']:.2f}"),
+                score(scores["boyce"]),
+            ]
+            + [score(surveyed["auc"] if surveyed else np.nan)] * has_survey
+            + [
+                wording.verdict(modelled),
+                modelled.bias,
+                max(importance, key=importance.__getitem__),
+            ]
+        )
+    header = [
+        "Species",
+        f"{wording.site_noun(results.inputs).capitalize()}s",
+        "AUC",
+        "95% interval",
+        "Boyce",
+    ]
+    return Table(
+        [*header, *["Survey AUC"] * has_survey, "Verdict", "Correction", "Main predictor"], rows
+    )
+
+
+def left_out(results: Results) -> Table:
+    rows = [
+        [one.name, one.records, f"{one.status}: {one.reason}"]
+        for one in results.species.values()
+        if one.status != "ok"
+    ]
+    return Table(["Not modelled", "Records", "Why"], rows)
+
+
+def records_section(inputs: Inputs, hide_places: bool) -> Section:
+    records = inputs.records
+    flags = records.kept["flags"].drop_nulls().str.split(";").explode().drop_nulls().value_counts()
+    flagged = dict(flags.sort("count", "flags", descending=[True, False]).iter_rows())
+    rows = [["Read", len(records)]]
+    rows += [[f"Set aside: {REASONS[reason]}", count] for reason, count in records.counts().items()]
+    rows += [["Kept", len(records.kept)]]
+    marked = len(rows) - 1
+    rows += [[f"Kept, but flagged: {FLAGS[flag]}", count] for flag, count in flagged.items()]
+    table = Table(
+        ["Records", "Count"],
+        rows,
+        "2_Outputs/records.csv lists every row with its fate and reason.",
+        marked,
+    )
+    figures = [] if hide_places or not (records.counts() or flagged) else list(_record_map(inputs))
+    return Section("Records", tables=[table], figures=figures, anchor="records")
+
+
+def _record_map(inputs: Inputs) -> Iterator[Map]:
+    located = inputs.records.table.filter(pl.col("longitude").is_not_null())
+    aside, flagged = pl.col("reason").is_not_null(), pl.col("flags").is_not_null()
+    marks = [
+        Marks(places_of(located.filter(rows)), label, colour, faint)
+        for rows, label, colour, faint in (
+            (~aside & ~flagged, "kept", DISTINCT[0], True),
+            (~aside & flagged, "flagged", DISTINCT[1], False),
+            (aside, "set aside", DISTINCT[5], False),
+        )
+    ]
+    if len(located):
+        shown = tuple(one for one in marks if len(one.places))
+        yield Map("Where the records lie.", frame_around(places_of(located)), marks=shown)
+
+
+def predictors_section(inputs: Inputs) -> Section:
+    variables, predictors, sample = inputs.variables, inputs.predictors, inputs.sample
+    sample = sample[:: len(sample) // 5000 + 1]
+    files = (
+        [layer.file.name for layer in predictors.layers]
+        if predictors
+        else [""] * len(variables.names)
+    )
+    rows, panels = [], []
+    for name, values, file in zip(variables.names, sample.X.T, files, strict=True):
+        classes = np.unique(values) if name in variables.categorical else None
+        kind = "continuous" if classes is None else f"{len(classes)} classes"
+        spread = np.percentile(values, [0, 50, 100]).tolist() if classes is None else [None] * 3
+        rows.append([name, kind, *spread, file])
+    table = Table(
+        ["Predictor", "Kind", "Least", "Median", "Greatest", "File"], rows, "Values at the records."
+    )
+    text, figures = [], []
+    if predictors:
+        grid = predictors.grid
+        sides = np.median(grid.cell_sides(*sample.centre.T), axis=1) / 1000
+        text.append(
+            f"The layers have {grid.height:,} × {grid.width:,} cells in {crs_label(grid.crs)}, "
+            f"each about {number(sides[0])} × {number(sides[1])} km at the records."
+        )
+        figures = list(_thumbnails(predictors.crop(window_of(sample.centre, grid))))
+    numeric = [
+        column
+        for column in np.flatnonzero(~variables.is_categorical)
+        if np.ptp(sample.X[:, column])
+    ]
+    pairs = [
+        (np.asarray(np.corrcoef(sample.X[:, [a, b]].T))[0, 1], a, b)
+        for a, b in combinations(numeric[:60], 2)
+    ]
+    few = sample.X[:: len(sample) // 300 + 1]
+    for r, a, b in sorted(pairs, key=lambda pair: -abs(pair[0]))[:_MOST_PAIRS]:
+        label = f"{variables.names[b]} on {variables.names[a]}, r = {r:.2f}"
+        panels.append(
+            Plot(label, label, "", (Series("points", few[:, a], few[:, b], colour=DISTINCT[0]),))
+        )
+    text += ["The small plots show the most correlated pairs, at the records."] * bool(panels)
+    return Section(
+        "Predictors", text, [table], panels=panels, thumbnails=figures, anchor="predictors"
+    )
+
+
+def _thumbnails(predictors: Predictors) -> Iterator[Map]:
+    """Every so many cells of each layer."""
+    full = predictors.grid
+    step = -(-max(full.height, full.width) // _THUMBNAIL_SIDE)
+    rows, cols = np.ogrid[0 : full.height : step, 0 : full.width : step]
+    shown = replace(predictors, layers=predictors.layers[:_MOST_LAYERS_DRAWN])
+    values = shown.at_cells((rows * full.width + cols).ravel()).T.reshape(-1, rows.size, cols.size)
+    for name, layer in zip(shown.names, values, strict=True):
+        yield Map(name, full.coarsen(step), layer)
+
+
+def richness_section(results: Results) -> Iterator[Section]:
+    figures = [
+        Map(
+            f"The number of species that find each cell suitable, {'today' if scenario == CURRENT else f'under {scenario}'}.",
+            *preview(path),
+            label="Species",
+            palette="suitability",
+        )
+        for scenario, path in results.richness.items()
+    ]
+    if figures:
+        yield Section(
+            "Richness",
+            ["Stacked binary maps tend to overstate richness; read them as a ranking."],
+            figures=figures,
+            anchor="richness",
+        )

@@ -1,0 +1,202 @@
+"""Results in plain sentences."""
+
+import numpy as np
+
+from nichecraft.errors import listing
+from nichecraft.fitting.catalogue import entry_for, model_names
+from nichecraft.report.drawing import number
+from nichecraft.study.inputs import Inputs, describe_set_aside
+from nichecraft.study.results import FEW_SITES, Modelled, Results
+from nichecraft.study.settings import CURRENT
+
+_RULES = {
+    "mean": "Ensemble: mean",
+    "median": "Ensemble: median",
+    "meanw": "Ensemble: weighted mean",
+    "meansup": "Ensemble: mean of the best",
+    "meanthr": "Ensemble: mean above thresholds",
+}
+CORRECTIONS = {
+    "none": "none",
+    "tgob": "target-group background",
+    "tgob+": "smoothed target-group effort",
+    "pw-ooa": "presence-weighted observer effort",
+    "observer": "the observer model",
+    "raster": "a supplied effort raster",
+    "covariate": "effort covariates",
+}
+THRESHOLD_RULES = {
+    "max_sens_spec": "maximises sensitivity plus specificity",
+    "equal_sens_spec": "makes sensitivity and specificity equal",
+    "lpt": "keeps every training presence",
+    "p10": "leaves out the lowest tenth of the training presences",
+    "sensitivity": "keeps the chosen share of the training presences",
+    "max_sorensen": "maximises the Sørensen index",
+    "max_jaccard": "maximises the Jaccard index",
+    "max_fpb": "maximises the FPB index",
+    "cumulative_1": "lies at 1% of Maxent's cumulative output",
+    "cumulative_5": "lies at 5% of Maxent's cumulative output",
+    "cumulative_10": "lies at 10% of Maxent's cumulative output",
+    "balance": "balances omission against predicted area",
+    "entropy": "keeps the entropy of Maxent's distribution",
+}
+
+
+def title_of(model: str) -> str:
+    return entry_for(model).title if model in model_names() else _RULES.get(model, model)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def joined(items: list[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def km2(area: float) -> str:
+    return f"{number(float(f'{area:.3g}'))} km²"
+
+
+def site_noun(inputs: Inputs) -> str:
+    return "cell" if inputs.predictors else "site"
+
+
+def verdict(modelled: Modelled) -> str:
+    scores, null = modelled.scores, modelled.null_test
+    if scores["auc_low"] <= 0.5 or (null and null.p_value > 0.05):
+        return "not clearly better than chance"
+    return next(
+        word
+        for least, word in ((0.85, "very good"), (0.75, "good"), (0.65, "fair"), (0, "weak"))
+        if scores["auc"] >= least
+    )
+
+
+def compared_with(results: Results, name: str) -> str:
+    if results.species[name].absences:
+        return "a surveyed absence"
+    if results.modelled[name].group:
+        return "a place where other species of its group were recorded"
+    return (
+        "a background place"
+        if results.study.background
+        else "a random place in the calibration area"
+    )
+
+
+def of_records(inputs: Inputs) -> str:
+    records = inputs.records
+    if not records.counts():
+        return f"All {len(records):,} records could be used."
+    return f"Of {len(records):,} records, {len(records.kept):,} could be used. Set aside were {describe_set_aside(records)}."
+
+
+def of_species(results: Results, name: str) -> str:
+    result, modelled = results.species[name], results.modelled[name]
+    scores, partition = modelled.scores, modelled.folds.partition
+    sentences = [
+        f"{name} was modelled from {counted(result.presences, 'occupied ' + site_noun(results.inputs))}"
+        + (f" and {counted(result.absences, 'absence')}" if result.absences else "")
+        + f" ({title_of(modelled.final_model)}).",
+        f"On records that it had not seen, held out in {partition.description}, the model ranked a "
+        f"presence above {compared_with(results, name)} {scores['auc']:.0%} of the time "
+        f"(AUC {scores['auc']:.2f}, 95% interval {scores['auc_low']:.2f} to {scores['auc_high']:.2f}), "
+        f"which is {verdict(modelled)}.",
+    ]
+    if surveyed := modelled.survey_metrics.get(modelled.final_model):
+        sentences.append(f"On the independent survey its AUC is {surveyed['auc']:.2f}.")
+    importance = sorted(
+        modelled.importance[modelled.final_model].items(), key=lambda pair: -pair[1]
+    )
+    if leading := [
+        f"{predictor} ({share:.0f}%)" for predictor, share in importance[:3] if share >= 10
+    ]:
+        sentences.append(f"It relies most on {joined(leading)}.")
+    if today := results.maps.get(name, {}).get(CURRENT):
+        cover = today.coverage
+        novel = cover.novel_and_suitable / cover.suitable if cover.suitable else 0
+        sentences.append(
+            f"It finds {km2(cover.suitable)} suitable"
+            + (
+                f", of which {novel:.0%} lies in conditions that it was not trained on."
+                if novel >= 0.005
+                else "."
+            )
+        )
+    if result.presences < FEW_SITES:
+        sentences.append(
+            "With so few records, use the map to plan surveys, not to draw conclusions."
+        )
+    return " ".join(sentences)
+
+
+def of_study(results: Results) -> list[str]:
+    modelled = results.modelled
+    if len(results.species) == 1 and modelled:
+        return [of_species(results, next(iter(modelled))), of_records(results.inputs)]
+    opening = f"{len(modelled):,} of {len(results.species):,} species could be modelled."
+    if modelled:
+        aucs = [one.scores["auc"] for one in modelled.values()]
+        clear = sum(not verdict(one).startswith("not") for one in modelled.values())
+        opening += (
+            f" On records that the models had not seen, the median AUC is {np.median(aucs):.2f} "
+            f"({min(aucs):.2f} to {max(aucs):.2f}), where 0.5 is chance and 1 is perfect; "
+            f"{clear:,} of them clearly beat chance."
+        )
+        if surveyed := [
+            one.survey_metrics[one.final_model]["auc"]
+            for one in modelled.values()
+            if one.survey_metrics
+        ]:
+            opening += f" On the independent survey the median is {np.median(surveyed):.2f}."
+    return [opening, of_records(results.inputs)]
+
+
+def caveats(results: Results) -> list[str]:
+    """What anyone who quotes a score or uses a map has to know."""
+    modelled, study, found = results.modelled, results.study, []
+
+    def about(names: list[str], sentence: str) -> None:
+        if names:
+            who = "" if len(names) == len(modelled) else f" This concerns {listing(names, 4)}."
+            found.append(sentence + who)
+
+    about(
+        [
+            name
+            for name, one in modelled.items()
+            if not one.group and not results.species[name].absences
+        ],
+        "Sampling effort is unknown, so the scores and maps include it: they reflect where people "
+        "looked as well as where the species lives. Records of similar species (--target-group) "
+        "would tell the two apart.",
+    )
+    about(
+        [name for name in modelled if results.species[name].presences < FEW_SITES],
+        f"Under {FEW_SITES} occupied {site_noun(results.inputs)}s, scores are mostly noise, and a map is only an aid to survey planning.",
+    )
+    why = "" if results.inputs.sample.has_places else " because the tables have no coordinates"
+    about(
+        [name for name, one in modelled.items() if not one.folds.partition.is_spatial],
+        f"The folds are random{why}. Near neighbours then test each other, which flatters the scores.",
+    )
+    if study.survey is not None:
+        about(
+            [name for name, one in modelled.items() if not one.survey_metrics],
+            "There is no survey score where the survey lacks presences or absences.",
+        )
+    if study.scenarios:
+        about(
+            [name for name, one in modelled.items() if one.truncated],
+            "Suitability is still high at the sampled limit of an important predictor, so the niche is truncated and may not transfer.",
+        )
+    if study.scenarios and study.constraint != "none":
+        found.append(
+            "The spatial constraint ties the scenarios' maps to today's records, so they understate any shift."
+        )
+    if len(study.models) > 1 and not study.final_model and not study.ensemble.rules:
+        found.append(
+            "The final model is the one with the best held-out AUC, so its score is a little optimistic."
+        )
+    return found

@@ -1,0 +1,68 @@
+"""The tables that accompany the records: a target group, a background and a survey."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from nichecraft.errors import InputError, listing
+from nichecraft.records import Reading, Records, read_records, read_table
+from nichecraft.records.coordinates import NoCRS
+from nichecraft.records.responses import binary_columns, names_a_species
+from nichecraft.study.settings import Study
+
+
+def species_key(name: str) -> str:
+    return " ".join(name.replace("_", " ").replace(".", " ").casefold().split())
+
+
+def read_companion(source: Path, study: Study, response: Sequence[str] = ()) -> Records:
+    """Read another table. It takes the records' CRS only if its own coordinates are not degrees."""
+    reading = Reading(
+        response=tuple(response),
+        names=study.reading.names,
+        date_order=study.reading.date_order,
+        flag_only=study.reading.flag_only,
+    )
+
+    def read(reading: Reading, need_coordinates: bool) -> Records:
+        return read_records(source, reading, keep=study.columns, need_coordinates=need_coordinates)
+
+    with_crs = reading.model_copy(update={"crs": study.reading.crs})
+    if study.predictors:
+        try:
+            return read(reading, True)
+        except NoCRS:
+            return read(with_crs, True)
+    records = read(reading, False)
+    return (
+        read(with_crs, False)
+        if study.reading.crs and records.table["longitude"].is_null().all()
+        else records
+    )
+
+
+def read_survey(source: Path, study: Study, species: Sequence[str]) -> Records:
+    """A 0/1 column for each species, or one such column with or without a column of species."""
+    table = read_table(source)
+    by_key = {species_key(name): name for name in species}
+    named = [column for column in table.columns if species_key(column) in by_key]
+    generic = [
+        column
+        for column in table.columns
+        if column in study.reading.response or not names_a_species(column)
+    ]
+    if not named and not generic:
+        raise InputError(
+            f"The survey {source.name} needs a 0/1 column named after each species, or one called "
+            f"'presence'. Its 0/1 columns are: {listing(binary_columns(table))}."
+        )
+    survey = read_companion(source, study, named or generic[:1])
+    if len(named) == 1 or not survey.named_species:
+        modelled = study.species or species
+        if not named and len(modelled) > 1:
+            raise InputError(f"The survey {source.name} does not say which species it is of.")
+        name = pl.lit(named[0] if named else modelled[0])
+        survey = replace(survey, table=survey.table.with_columns(species=name))
+    return survey

@@ -1,0 +1,232 @@
+"""Everything that a study reads, checked, before any species is modelled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nichecraft.errors import InputError, listing, unknown
+from nichecraft.maps.projection import compare_units
+from nichecraft.predictors import Predictors, match_layers, read_predictors
+from nichecraft.predictors.names import require_name
+from nichecraft.records import REASONS, Reading, Records, read_records
+from nichecraft.sample import NOBODY, Sample, Variables
+from nichecraft.sampling.observers import observer_ids
+from nichecraft.study import values
+from nichecraft.study.companions import read_companion, read_survey, species_key
+from nichecraft.study.settings import Study
+from nichecraft.study.values import Located
+
+_MOST_CLASSES = 20
+_OTHER_TABLES_START = 2**40
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    records: Records
+    """Every row of the records, with its fate."""
+    sample: Sample
+    """The kept rows. Their `species` is a place in `species`."""
+    species: tuple[str, ...]
+    chosen: tuple[str, ...]
+    """The species to model."""
+    variables: Variables
+    predictors: Predictors | None
+    notices: tuple[str, ...]
+    target_group: Sample | None = None
+    background: Sample | None = None
+    survey: Sample | None = None
+    scenarios: dict[str, Predictors] = field(default_factory=dict)
+
+
+def read_inputs(study: Study) -> Inputs:
+    predictors = study_predictors(study) if study.predictors else None
+    records = read_records(
+        study.records,
+        study.reading,
+        keep=(*study.columns, *filter(None, [study.range_column])),
+        need_coordinates=bool(predictors),
+    )
+    if not records.named_species and len(study.species) == 1:
+        records = replace(
+            records, table=records.table.with_columns(species=pl.lit(study.species[0]))
+        )
+    others = {
+        role: read_companion(source, study)
+        for role, source in (("target group", study.target_group), ("background", study.background))
+        if source is not None
+    }
+    species = tuple(records.table["species"].drop_nulls().unique().sort())
+    if study.survey is not None:
+        others["survey"] = read_survey(study.survey, study, species)
+
+    if predictors:
+        variables = Variables(predictors.names, predictors.categorical)
+        main = values.on_rasters(records, predictors)
+        values.require_some_on_rasters(main, predictors)
+        located = {role: values.on_rasters(other, predictors) for role, other in others.items()}
+    else:
+        training = [
+            records.extra,
+            *(other.extra for role, other in others.items() if role != "survey"),
+        ]
+        variables = values.table_variables(training, study.columns, study.categorical)
+        main, located = _from_columns(records, others, variables, study.reading)
+    if not len(main.sample):
+        raise InputError(
+            f"No record can be used: {describe_set_aside(main.records) or 'there are none'}."
+        )
+
+    notices = [*main.records.notices, *(predictors.notices if predictors else ())]
+    notices += _look_like_classes(main.sample, variables)
+    for role, other in located.items():
+        if not len(other.sample):
+            raise InputError(
+                f"No row of the {role} can be used: {describe_set_aside(other.records) or 'it is empty'}."
+            )
+        if other.records.counts():
+            notices.append(f"Set aside from the {role}: {describe_set_aside(other.records)}.")
+    samples = _with_codes({"records": main} | located, species)
+    background = samples.get("background")
+    return Inputs(
+        main.records,
+        samples["records"],
+        species,
+        _chosen(study.species, species),
+        variables,
+        predictors,
+        tuple(notices),
+        samples.get("target group"),
+        None if background is None else background.as_background(),
+        samples.get("survey"),
+        _scenarios(study, predictors, main.sample) if predictors else {},
+    )
+
+
+def study_predictors(study: Study) -> Predictors:
+    layers = study.layers
+    return read_predictors(
+        study.predictors,
+        study.categorical,
+        use=layers.use,
+        crs=layers.crs,
+        align_to=layers.align_to,
+    )
+
+
+def input_files(study: Study, inputs: Inputs) -> list[Path]:
+    files = study.input_paths()
+    for predictors in filter(None, (inputs.predictors, *inputs.scenarios.values())):
+        files += predictors.files
+    return [path for path in dict.fromkeys(file.absolute() for file in files) if path.is_file()]
+
+
+def describe_set_aside(records: Records) -> str:
+    return (
+        listing(f"{count:,} {REASONS[reason]}" for reason, count in records.counts().items())
+        if records.counts()
+        else ""
+    )
+
+
+def _from_columns(
+    records: Records, others: dict[str, Records], variables: Variables, reading: Reading
+) -> tuple[Located, dict[str, Located]]:
+    """Places are used only if every table that trains has them for nearly every row."""
+    tables = {"records": records} | others
+    training = [role for role in tables if role != "survey"]
+    unplaced = {
+        role: tables[role].kept["longitude"].null_count() / max(len(tables[role].kept), 1)
+        for role in training
+    }
+    for role in training:
+        table = tables[role]
+        if (
+            unplaced["records"] < 0.1
+            and max(unplaced.values()) < 0.1
+            and not unplaced.get("background")
+        ):
+            tables[role] = table.setting_aside(pl.col("longitude").is_null(), "no_coordinates")
+        else:
+            nowhere = pl.lit(None, pl.Float64)
+            tables[role] = replace(
+                table, table=table.table.with_columns(longitude=nowhere, latitude=nowhere)
+            )
+    located = {
+        role: values.in_columns(table, variables, reading, number * _OTHER_TABLES_START)
+        for number, (role, table) in enumerate(tables.items())
+    }
+    return located.pop("records"), located
+
+
+def _with_codes(located: dict[str, Located], species: Sequence[str]) -> dict[str, Sample]:
+    """Species and observers as numbers that mean the same in every table."""
+    kept = [part.records.kept for part in located.values()]
+    observers = observer_ids(pl.concat(table["observer"] for table in kept))
+    codes = {species_key(name): code for code, name in enumerate(species)}
+    samples, start = {}, 0
+    for (role, part), table in zip(located.items(), kept, strict=True):
+        names = table["species"].unique(maintain_order=True).drop_nulls()
+        numbers = [
+            species.index(name)
+            if name in species
+            else codes.setdefault(species_key(name), len(species) + len(codes))
+            for name in names
+        ]
+        code = (
+            table["species"]
+            .replace_strict(names, numbers, default=NOBODY, return_dtype=pl.Int32)
+            .to_numpy()
+        )
+        if role == "target group" and not part.records.named_species:
+            code = np.full_like(code, NOBODY)
+        samples[role] = replace(
+            part.sample, species=code, observer=observers[start : start + len(table)]
+        )
+        start += len(table)
+    return samples
+
+
+def _chosen(wanted: Sequence[str], species: tuple[str, ...]) -> tuple[str, ...]:
+    by_key = {species_key(name): name for name in species}
+    chosen = [name if name in species else by_key.get(species_key(name)) for name in wanted]
+    if None in chosen:
+        raise unknown("species in the records called", wanted[chosen.index(None)], species)
+    return tuple(name for name in species if name in chosen or not wanted)
+
+
+def _look_like_classes(sample: Sample, variables: Variables) -> list[str]:
+    some = sample.X[:: len(sample) // 5000 + 1]
+    sites = len(np.unique(some, axis=0))
+    suspects = [
+        name
+        for name, column in zip(variables.names, some.T, strict=True)
+        if name not in variables.categorical
+        and (column == column.round()).all()
+        and 2 < len(np.unique(column)) <= min(_MOST_CLASSES, sites // 4)
+    ]
+    advice = "If they are class codes, name them with --categorical."
+    return [
+        f"Treated as continuous, though they hold only a few whole numbers: {listing(suspects)}. {advice}"
+    ] * bool(suspects)
+
+
+def _scenarios(study: Study, today: Predictors, sample: Sample) -> dict[str, Predictors]:
+    static = today.select(require_name(name, today.names) for name in study.static).layers
+    continuous = [index for index, layer in enumerate(today.layers) if not layer.categorical]
+    probe = sample[:: len(sample) // 300 + 1]
+    scenarios = {}
+    for name, paths in study.scenarios.items():
+        try:
+            scenario = match_layers(
+                paths, today.names, today.categorical, static=static, crs=study.layers.crs
+            )
+            if study.maps.check_units and continuous:
+                layers = scenario.select(today.names[index] for index in continuous)
+                compare_units(layers, probe.centre, probe.X[:, continuous])
+        except InputError as error:
+            raise InputError(f"Scenario '{name}': {error}") from error
+        scenarios[name] = scenario
+    return scenarios

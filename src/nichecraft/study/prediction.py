@@ -1,0 +1,205 @@
+"""Saved models applied to new rasters or rows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field, ValidationError
+from threadpoolctl import threadpool_limits
+
+from nichecraft.errors import InputError, listing, unknown
+from nichecraft.files import file_stems, require_absent, write_csv
+from nichecraft.fitting.saved import SavedModel
+from nichecraft.maps.projection import (
+    MAPS_PER_PASS,
+    Wanted,
+    project,
+    require_same_units,
+    unseen_class_notices,
+)
+from nichecraft.maps.settings import Mapping
+from nichecraft.predictors import match_layers
+from nichecraft.predictors.layers import RASTER_SUFFIXES
+from nichecraft.predictors.matching import check_units
+from nichecraft.progress import Progress
+from nichecraft.records import Reading, read_records, read_table
+from nichecraft.settings import Settings
+from nichecraft.study.file import STUDY_FILE
+from nichecraft.study.folder import RESULTS_FILE
+from nichecraft.study.inputs import study_predictors
+from nichecraft.study.settings import Layers, Names, Study, plain_error
+from nichecraft.study.values import column_values, places_of
+from nichecraft.threads import cores, thread_budget
+
+
+class Options(Settings):
+    model: str | None = None
+    static: Names = ()
+    overwrite: bool = False
+    workers: int | None = Field(None, ge=1)
+    maps: Mapping = Field(default_factory=Mapping)
+    layers: Layers = Field(default_factory=Layers)
+    reading: Reading = Field(default_factory=Reading)
+
+    @classmethod
+    def checked(cls, **given: Any) -> "Options":
+        try:
+            options = cls(**given)
+        except ValidationError as error:
+            raise plain_error(error) from None
+        used = {"maps": {"thresholds", "extras", "check_units", "compress"}, "layers": {"crs"}}
+        unused = [
+            f"{group}.{name}"
+            for group, names in used.items()
+            for name in getattr(options, group).model_fields_set - names
+        ]
+        if unused:
+            raise InputError(
+                f"predict does not use {listing(unused)}. Add a --scenario to the run instead."
+            )
+        return options
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Maps by species, or the table that was given with a column for each species."""
+
+    maps: dict[str, Path]
+    table: pl.DataFrame | None
+    notices: list[str]
+
+
+def model_files(source: Path, species: Sequence[str] = ()) -> dict[str, Path]:
+    """The saved models of a run's folder by species, or the one in a file."""
+    if source.is_file():
+        files = {SavedModel.load(source).species: source}
+    else:
+        try:
+            entries = json.loads((source / RESULTS_FILE).read_bytes())["species"]
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"{source} is not the folder of a finished run, nor a saved model."
+            ) from error
+        files = {
+            name: source / entry["model"] for name, entry in entries.items() if entry.get("model")
+        }
+    if not files:
+        raise InputError(f"The run in {source} saved no model.")
+    for name in set(species) - files.keys():
+        raise unknown("saved model of", name, files)
+    return {name: file for name, file in files.items() if name in species or not species}
+
+
+def is_table(predictors: Any) -> bool:
+    if hasattr(predictors, "columns"):
+        return True
+    only = predictors[0] if len(predictors) == 1 else None
+    return bool(only and only.is_file() and only.suffix.lower() not in (*RASTER_SUFFIXES, ".vrt"))
+
+
+def load_model(file: Path, model: str | None) -> SavedModel:
+    saved = SavedModel.load(file)
+    return saved if model is None else saved.with_final(model)
+
+
+def predict_table(
+    files: dict[str, Path], source: Any, out: Path | None, options: Options
+) -> Prediction:
+    """Rows keep their order. One that lacks a value gets an empty prediction."""
+    if options.static or options.maps.thresholds or options.maps.extras:
+        raise InputError(
+            "--static, maps.thresholds and maps.extras are for rasters, not for a table."
+        )
+    require_absent([out] if out else [], options.overwrite)
+    model, settings, reading = options.model, options.maps, options.reading
+    table, columns, notices = read_table(source, reading), [], dict[str, None]()
+    parsed: dict[Any, Any] = {}
+    for name, file in files.items():
+        saved = load_model(file, model)
+        if saved.inputs not in parsed:
+            parsed[saved.inputs] = column_values(table, saved.inputs, reading)
+        values = parsed[saved.inputs]
+        complete = np.isfinite(values).all(axis=1)
+        numeric = ~saved.inputs.is_categorical
+        if settings.check_units and len(saved.probe_values) and complete.sum() > 1:
+            names = [name for name, kept in zip(saved.inputs.names, numeric, strict=True) if kept]
+            check_units(names, saved.probe_values[:, numeric], values[complete][:, numeric], False)
+
+        def centres(rows: Any = complete) -> Any:
+            return places_of(read_records(table, reading).table)[rows].T
+
+        scores = np.full(len(table), np.nan)
+        if complete.any():
+            scores[complete] = saved.predict(np.ascontiguousarray(values[complete].T), centres)
+        columns.append(pl.Series(name, scores, nan_to_null=True))
+        if not complete.all():
+            notices[
+                f"{(~complete).sum():,} rows lack a predictor value, and have no prediction."
+            ] = None
+    table = table.with_columns(columns)
+    if out:
+        write_csv(out, table)
+    return Prediction({}, table, list(notices))
+
+
+def predict_rasters(
+    files: dict[str, Path],
+    paths: Sequence[Path],
+    out: Path,
+    run: Path,
+    options: Options,
+    progress: Progress,
+) -> Prediction:
+    """`out` gets a map for each species. Its other maps go in folders under it."""
+    model, settings = options.model, options.maps
+    stems, wanted = file_stems(files), {}
+    names, classed = dict[str, None](), dict[str, None]()
+    for name, file in files.items():
+        saved, tif = load_model(file, model), f"{stems[name]}.tif"
+        if saved.inputs.labels:
+            raise InputError(
+                f"The model of {name} has classes written as text, which rasters cannot hold."
+            )
+        names |= dict.fromkeys(saved.inputs.names)
+        classed |= dict.fromkeys(saved.inputs.categorical)
+        rules: dict[tuple[str, str | float], str] = {
+            (saved.final, rule): str(out / "binary" / str(rule) / tif)
+            for rule in settings.thresholds
+        }
+        extras: dict[str, str] = {kind: str(out / kind / tif) for kind in settings.extras}
+        novel = str(out / "novel" / tif) if len(saved.reference) else None
+        wanted[name] = Wanted({saved.final: str(out / tif)}, rules, novel, extras)
+    require_absent([path for maps in wanted.values() for path in maps.paths], options.overwrite)
+    static = (
+        study_predictors(Study.load(run / STUDY_FILE)).select(options.static).layers
+        if options.static
+        else ()
+    )
+    predictors = match_layers(
+        paths, list(names), list(classed), static=static, crs=options.layers.crs
+    )
+    for file in files.values() if settings.check_units else ():
+        require_same_units(SavedModel.load(file), predictors)
+
+    coverages, done = [], 0.0
+    species, size = list(files), max(1, MAPS_PER_PASS // len(next(iter(wanted.values())).paths))
+    for batch in (species[start : start + size] for start in range(0, len(species), size)):
+
+        def advance(share: float, weight: float = len(batch) / len(species)) -> None:
+            nonlocal done
+            done += share * weight
+            progress("Mapping", done)
+
+        jobs = [(load_model(files[name], model), wanted[name]) for name in batch]
+        with threadpool_limits(1), thread_budget(options.workers or cores()):
+            coverages += project(predictors, jobs, settings.compresses(predictors), advance)
+    notices = [*predictors.notices, *unseen_class_notices("these layers", coverages)]
+    if novel_share := max(coverage.novel_share for coverage in coverages):
+        notices.append(
+            f"Up to {novel_share:.1%} of a map lies in conditions beyond those of training; see {out / 'novel'}."
+        )
+    return Prediction({name: maps.paths[0] for name, maps in wanted.items()}, None, notices)

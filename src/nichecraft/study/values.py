@@ -1,0 +1,158 @@
+"""Giving records their predictor values, from rasters or from their own columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.errors import InputError
+from nichecraft.geo.grid import OFF_GRID
+from nichecraft.predictors import Predictors
+from nichecraft.predictors.names import require_name
+from nichecraft.records import Reading, Records, numbers
+from nichecraft.sample import Sample, Variables
+from nichecraft.seeds import scramble
+
+SWD_NO_DATA = -9999
+UNSEEN_CLASS = -1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """Records, and a sample with a row for each one that is kept. Its `record` is the row's place."""
+
+    records: Records
+    sample: Sample
+
+
+def on_rasters(records: Records, predictors: Predictors) -> Located:
+    """Look up the kept records, and set aside those that have no values."""
+    index = np.flatnonzero(records.table["reason"].is_null().to_numpy())
+    place = places_of(records.kept)
+    cells = predictors.grid.cells_at(*place.T)
+    distinct, position = np.unique(cells, return_inverse=True)
+    values = predictors.at_cells(distinct)
+    usable = ~np.isnan(values.sum(axis=1))[position]
+    records = _setting_aside(records, index[cells == OFF_GRID], "off_rasters")
+    records = _setting_aside(records, index[~usable], "no_predictor_values")
+    centres = np.column_stack(predictors.grid.centres(distinct.clip(min=0)))
+    position = position[usable]
+    known = {"place": place[usable], "site": cells[usable], "centre": centres[position]}
+    return Located(records, _sample(records, values[position], index[usable], **known))
+
+
+def in_columns(
+    records: Records, variables: Variables, reading: Reading, first_site: int = 0
+) -> Located:
+    """Take the values from the records' own columns. Without places, each row is its own site."""
+    values = column_values(records.extra, variables, reading)
+    records = records.setting_aside(~np.isfinite(values).all(axis=1), "no_predictor_values")
+    index = np.flatnonzero(records.table["reason"].is_null().to_numpy())
+    values, place = values[index], places_of(records.kept)
+    site = np.zeros(len(index), dtype=np.int64)
+    for column in (*place.T, *values.T):
+        site = scramble(site ^ (column + 0.0).view(np.int64))
+    rows = first_site + records.kept["row"].to_numpy().astype(np.int64)
+    site = np.where(np.isfinite(place).all(axis=1), site, rows)
+    return Located(records, _sample(records, values, index, place=place, site=site))
+
+
+def table_variables(
+    tables: Sequence[pl.DataFrame], names: Sequence[str], categorical: Sequence[str]
+) -> Variables:
+    """The predictors of some tables. A categorical column of text gets a code for each label."""
+    names = [require_name(name, tables[0].columns, "column") for name in names]
+    classed = [require_name(name, names, "predictor") for name in categorical]
+    labels = []
+    for name in classed:
+        cells = pl.concat(
+            _labels(table[require_name(name, table.columns, "column")]) for table in tables
+        )
+        try:
+            numbers(cells)
+        except InputError:
+            labels.append((name, tuple(cells.drop_nulls().unique().sort())))
+    return Variables(tuple(names), tuple(classed), tuple(labels))
+
+
+def column_values(
+    table: pl.DataFrame, variables: Variables, reading: Reading | None = None
+) -> Floats:
+    """Rows by predictors, NaN where a value is missing."""
+    columns = []
+    for name in variables.names:
+        column = table[require_name(name, table.columns, "column")]
+        if labels := dict(variables.labels).get(name):
+            cells = _labels(column)
+            codes = cells.replace_strict(
+                labels, range(len(labels)), default=UNSEEN_CLASS, return_dtype=pl.Float64
+            )
+            columns.append(np.where(cells.is_null().to_numpy(), np.nan, codes.to_numpy()))
+            continue
+        try:
+            values = numbers(column, reading).to_numpy().astype(np.float64)
+        except InputError as error:
+            raise InputError(f"{error} If it holds classes, use --categorical {name}.") from error
+        columns.append(np.where(values == SWD_NO_DATA, np.nan, values))
+    return np.column_stack(columns)
+
+
+def require_some_on_rasters(located: Located, predictors: Predictors) -> None:
+    """Refuse records that miss the rasters altogether, or that clearly fit them better swapped."""
+    table = located.records.table
+    missed = places_of(table.filter(pl.col("reason").is_in(["off_rasters", "no_predictor_values"])))
+    missed = np.vstack(
+        [
+            missed,
+            *(
+                [wrong.select("x", "y").to_numpy()]
+                if len(wrong := located.records.out_of_range)
+                else []
+            ),
+        ]
+    )
+    if len(located.sample) >= 0.1 * len(missed) and len(located.sample):
+        return
+    some = missed[:: len(missed) // 500 + 1]
+    if len(some) and np.isfinite(predictors.extract(*some.T[::-1])).all(axis=1).mean() > 0.8:
+        raise InputError(
+            "The records miss the rasters, but would fit with their axes swapped: longitude and "
+            "latitude seem to hold each other's values. If so, add --set reading.swap_axes=true."
+        )
+    if len(missed) and not len(located.sample):
+        grid = predictors.grid
+        corners = np.column_stack(grid.place_at([grid.height, 0], [0, grid.width]))
+        raise InputError(
+            f"None of the {len(missed):,} records falls on a raster cell with values. The records "
+            f"span {_span(missed.min(axis=0), missed.max(axis=0))}, and the rasters {_span(*corners)}. "
+            "Check that they cover the same region, and the records' --crs."
+        )
+
+
+def places_of(table: pl.DataFrame) -> Floats:
+    return table.select("longitude", "latitude").to_numpy(order="c")
+
+
+def _span(low: Floats, high: Floats) -> str:
+    return f"longitude {low[0]:.4g} to {high[0]:.4g}, latitude {low[1]:.4g} to {high[1]:.4g}"
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.strip_chars().replace(["", "NA", str(SWD_NO_DATA)], None)
+
+
+def _setting_aside(records: Records, index: Ints, reason: str) -> Records:
+    mask = np.zeros(len(records), dtype=bool)
+    mask[index] = True
+    return records.setting_aside(mask, reason)
+
+
+def _sample(records: Records, values: Floats, index: Ints, **known: Any) -> Sample:
+    kept = records.kept
+    present = kept["response"].fill_null(1).to_numpy() == 1
+    return Sample.of(
+        values, present, radius=kept["uncertainty_m"].to_numpy(), record=index, **known
+    )
