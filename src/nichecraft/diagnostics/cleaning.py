@@ -1,0 +1,84 @@
+"""What reading and cleaning set aside or flagged."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from nichecraft.diagnostics.finding import Check, Finding, counted, graded, percent
+from nichecraft.diagnostics.subject import Subject
+from nichecraft.errors import listing
+from nichecraft.figures import Plot, Series
+from nichecraft.records.table import FLAGS, REASONS
+
+SET_ASIDE = Check("cleaning", "set_aside", "Zizka et al. 2019")
+FLAGGED = Check("cleaning", "flagged", "Zizka et al. 2019")
+# Rows that the user asked to leave out, or that were never presences, are no fault of the data.
+_INTENDED = {"absent", "duplicate", "duplicates", "incomplete_checklist", "no_response"}
+_INTENDED |= {"year", "month", "uncertainty", "basis", "filtered"}
+_REMEDIES = {
+    "no_coordinates": "Rows without coordinates may have a locality that can be georeferenced.",
+    "invalid_coordinates": "Check the coordinate system (--crs) and the order of the axes.",
+    "off_rasters": "Check that the predictors cover the whole range, and look for lost signs.",
+    "no_predictor_values": "Rows without predictor values often lie just off a coast, or have "
+    "lost a minus sign; if they are real, their habitat is missing from the model.",
+    "obscured": "To use obscured rows with their radius, add --set position.obscured=always.",
+}
+_LISTED = "records.csv gives every row's fate."
+
+
+def cleaning_findings(subject: Subject) -> Iterator[Finding]:
+    yield _set_aside(subject.rows)
+    flags = subject.kept["flags"].drop_nulls()
+    if len(flags):
+        counts = _tally(flags.str.split(";").explode())
+        share = len(flags) / len(subject.kept)
+        yield FLAGGED.found(
+            "caution" if counts.keys() - _INTENDED else "ok",
+            f"Kept but flagged: {counted(len(flags), 'record')} ({percent(share)}), "
+            f"of which {_in_words(counts, FLAGS)}.",
+            f"Look these up, and delete from the file any that are wrong: {_LISTED}",
+            _bars("Kept records, by flag", counts),
+            flagged=len(flags),
+            flags=counts,
+        )
+
+
+def _set_aside(rows: pl.DataFrame) -> Finding:
+    counts = _tally(rows["reason"].drop_nulls())
+    aside = sum(counts.values())
+    faulty = sum(count for reason, count in counts.items() if reason not in _INTENDED)
+    message = f"No row of {len(rows):,} had to be set aside."
+    advice = ["Nothing to change."]
+    if counts:
+        message = (
+            f"Set aside: {aside:,} of {counted(len(rows), 'row')} ({percent(aside / len(rows))}), "
+            f"of which {_in_words(counts, REASONS)}."
+        )
+        advice = [*[_REMEDIES[reason] for reason in counts if reason in _REMEDIES][:2], _LISTED]
+    return SET_ASIDE.found(
+        graded(faulty / max(len(rows) - aside + faulty, 1), 0.05, 0.5),
+        message,
+        " ".join(advice),
+        _bars("Rows, by their fate", {"kept": len(rows) - aside} | counts) if counts else None,
+        rows=len(rows),
+        kept=len(rows) - aside,
+        reasons=counts,
+    )
+
+
+def _tally(labels: pl.Series) -> dict[str, int]:
+    counts = labels.alias("label").value_counts()
+    return dict(counts.sort("count", "label", descending=[True, False]).iter_rows())
+
+
+def _in_words(counts: dict[str, int], phrases: Mapping[str, str]) -> str:
+    return listing((f"{count:,} {phrases[name]}" for name, count in counts.items()), 5)
+
+
+def _bars(caption: str, counts: dict[str, int]) -> Plot:
+    bars = Series(
+        "bars", np.arange(float(len(counts))), np.array([*counts.values()], float), "rows"
+    )
+    names = tuple(name.replace("_", " ") for name in counts)
+    return Plot(caption, "", "Rows", (bars,), categories=names)

@@ -1,0 +1,106 @@
+"""What the checks know of one species."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.diagnostics.settings import Auditing
+from nichecraft.partitions import Partition
+from nichecraft.positions import Positioning
+from nichecraft.positions.space import Space, at_random, available
+from nichecraft.predictors import Predictors
+from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.area import Area
+from nichecraft.seeds import generator
+
+MOST_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    name: str
+    rows: pl.DataFrame
+    """Its rows of `Records.table`, kept or set aside, with their index there as `record`."""
+    evidence: Evidence | None = None
+    """None for a species with too few sites to be prepared."""
+    partition: Partition | None = None
+    area: Area | None = None
+    predictors: Predictors | None = None
+    """None for a table. It has at least the layers of `evidence`."""
+    group_years: Ints | None = None
+    """The year of each dated record of the target group; a sample of them will do."""
+    correction: str = "none"
+    positioning: Positioning = field(default_factory=Positioning)
+    seed: int = 0
+    final_model: str | None = None
+    importance: dict[str, float] = field(default_factory=dict)
+    """By predictor, in the final model."""
+    scores: dict[str, float] = field(default_factory=dict)
+    """The final model's held-out metrics."""
+    coefficients: int | None = None
+    """How many the final model has, if it is of a kind that has them."""
+
+    @cached_property
+    def kept(self) -> pl.DataFrame:
+        return self.rows.filter(pl.col("reason").is_null())
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A prepared species under audit, and whatever several checks derive from it."""
+
+    subject: Subject
+    evidence: Evidence
+    settings: Auditing
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return generator(self.subject.seed, "audit", purpose)
+
+    @cached_property
+    def predictors(self) -> Predictors | None:
+        layers = self.subject.predictors
+        return layers and layers.select(self.evidence.variables.names)
+
+    @cached_property
+    def sites(self) -> Sample:
+        """The most precise presence of each occupied site."""
+        return self.evidence.records.presences.one_per_site()
+
+    @cached_property
+    def some_sites(self) -> Sample:
+        return at_random(self.sites, MOST_ROWS, self.rng("sites"))
+
+    @cached_property
+    def available(self) -> Sample:
+        return at_random(available(self.evidence), MOST_ROWS, self.rng("area"))
+
+    @cached_property
+    def space(self) -> Space:
+        return Space.of(self.available, self.evidence.variables)
+
+    @cached_property
+    def breadth(self) -> float:
+        """The records' spread over the area's, on the first two components; NaN without any."""
+        if not len(self.space.variances):
+            return np.nan
+        ratios = self.space.scores(self.some_sites.X).var(axis=0) / self.space.variances
+        return float(ratios[:2].prod() ** (0.5 / len(ratios[:2])))
+
+    @property
+    def is_specialist(self) -> bool:
+        stated = self.settings.niche
+        return self.breadth < 0.5 if stated == "auto" else stated == "specialist"
+
+    @cached_property
+    def relevance(self) -> Floats:
+        """Shares for the columns of `space`: how far the records depart from the area on each.
+
+        The same before and after a fit, so that a run and an audit reach the same verdict.
+        """
+        standard = self.space.standardised(self.some_sites.X)
+        variance = standard.var(axis=0).clip(min=0.01)
+        divergence = standard.mean(axis=0) ** 2 + variance - 1 - np.log(variance) + 1e-6
+        return divergence / divergence.sum()

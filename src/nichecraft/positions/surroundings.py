@@ -1,0 +1,93 @@
+"""The cells that an imprecise record may have come from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.errors import InputError
+from nichecraft.geo.sphere import destination, distance_m
+from nichecraft.positions.radii import is_imprecise
+from nichecraft.positions.settings import Positioning
+from nichecraft.predictors import Predictors, read_predictors
+from nichecraft.sample import Sample
+from nichecraft.seeds import generator
+
+# Methods that pick a single cell need a finer search than those that average over the disc.
+_POINTS = {
+    "auto": 64,
+    "likelihood": 64,
+    "calibration": 16,
+    "nearest_geographic": 256,
+    "nearest_environmental": 256,
+    "relocation": 256,
+}
+_LEAST_POINTS, _MOST_IN_ALL = 8, 120_000
+_GOLDEN_ANGLE = 180 * (3 - 5**0.5)
+
+
+def surroundings_of(
+    records: Sample, predictors: Predictors, settings: Positioning, seed: int = 0
+) -> Sample | None:
+    """What `Evidence.surroundings` must hold for the chosen method; None if it needs nothing."""
+    if settings.method not in _POINTS:
+        return None
+    presences, rng = records.presences, generator(seed, "surroundings")
+    vague = is_imprecise(presences, predictors.grid)
+    if not vague.any():
+        return None
+    if settings.method == "calibration":  # it learns from precise records, displaced like the rest
+        precise = presences[~vague]
+        chosen = replace(precise, radius=rng.choice(presences.radius[vague], len(precise)))
+    else:
+        chosen = presences[vague]
+    if not len(chosen):
+        return None
+    points = np.clip(_MOST_IN_ALL // len(chosen), _LEAST_POINTS, _POINTS[settings.method])
+    cells = cells_within(chosen, predictors, int(points), rng)
+    return cells if settings.habitat is None else _nearest_habitat(cells, settings.habitat)
+
+
+def cells_within(
+    records: Sample, predictors: Predictors, points: int, rng: np.random.Generator
+) -> Sample:
+    """Rows for the cells with values that `points` even places in each record's disc fall in.
+
+    A record's rows are together, and their weights are shares of its disc that sum to 1. They keep
+    its stated `place`, and have their own `site`, `centre` and `X`.
+    """
+    grid, steps = predictors.grid, np.arange(points)
+    reach = np.sqrt((steps + 0.5) / points) * (steps > 0)  # the stated cell is always among them
+    bearing = rng.uniform(0, 360, (len(records), 1)) + _GOLDEN_ANGLE * steps
+    longitude, latitude = records.place.T[:, :, None]
+    places = destination(longitude, latitude, bearing, records.radius[:, None] * reach)
+    hit = np.sort(grid.cells_at(*places), axis=1)
+    first = np.flatnonzero(np.diff(hit, axis=1, prepend=-2) != 0)
+    owner, hits = first // points, np.diff(first, append=hit.size)
+    cells, position = np.unique(hit.ravel()[first], return_inverse=True)
+    values = predictors.at_cells(cells)
+    valid = np.asarray(np.isfinite(values).all(axis=1))[position]
+    owner, hits, position = owner[valid], hits[valid], position[valid]
+    return replace(
+        records[owner],
+        X=values[position],
+        weight=hits / np.bincount(owner, hits)[owner],
+        site=cells[position],
+        centre=np.column_stack(grid.centres(cells.clip(min=0)))[position],
+    )
+
+
+def least_of_each(record: Ints, cost: Floats) -> Ints:
+    """For each record, its row with the least cost."""
+    order = np.lexsort((cost, record))
+    return order[np.unique(record[order], return_index=True)[1]]
+
+
+def _nearest_habitat(cells: Sample, path: Path) -> Sample:
+    habitat = read_predictors(path)
+    if len(habitat.layers) > 1:
+        raise InputError(f"position.habitat must be one layer, but {path} has several.")
+    cells = cells[habitat.extract(*cells.centre.T)[:, 0] > 0]
+    nearest = cells[least_of_each(cells.record, distance_m(*cells.place.T, *cells.centre.T))]
+    return replace(nearest, weight=np.ones(len(nearest)))
