@@ -140,6 +140,8 @@ class Evidence:
     grid: Grid | None = None
     surroundings: Sample | None = None
     """The cells that each imprecise record may have come from, under that record's id."""
+    background_is_group: bool = False
+    """The candidates are the group's own sites, so nothing is known of the land between them."""
 
     @property
     def samples(self) -> tuple[Sample, Sample, Sample]:

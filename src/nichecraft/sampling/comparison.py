@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from nichecraft.arrays import Floats, Ints
+from nichecraft.arrays import Floats
 from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.visits import Reports
 from nichecraft.seeds import scramble
 
 MOST_GROUP_SITES = 20_000
+_MOST_STEPS = 30
 
 
 def scoring_rows(evidence: Evidence) -> Sample:
@@ -20,20 +22,34 @@ def scoring_rows(evidence: Evidence) -> Sample:
     presences = evidence.records.one_per_site()
     if not len(evidence.group):
         return Sample.join(presences, evidence.background)
-    visits = np.unique(evidence.group.site, return_counts=True)[1]
-    sites = evidence.group.one_per_site().as_background(chance_of_a_record(visits, len(presences)))
+    sites = group_sites(evidence.group, len(presences))
     return Sample.join(presences, at_most(sites, MOST_GROUP_SITES))
 
 
-def chance_of_a_record(visits: Ints, occupied: int) -> Floats:
+def group_sites(group: Sample, occupied: int | None = None) -> Sample:
+    """The group's sites as background: alike, or by their effort for a species that common."""
+    reports = Reports.of(group)
+    visits = reports.counts()
+    weight = chance_of_a_record(visits, occupied) if occupied else np.ones(len(visits))
+    return group[reports.rows].as_background(weight)
+
+
+def chance_of_a_record(visits: Floats, occupied: int, cells: Floats | None = None) -> Floats:
     """For each site, the chance that a species with no preferences is recorded there at all.
 
     Presences count once per site, so a site's weight must level off as its records pile up.
+    A row may stand for several `cells` that each had that many visits.
     """
-    counts, position, sites = np.unique(visits, return_inverse=True, return_counts=True)
-    rates = np.geomspace(1e-9, 10, 400)
-    expected = -np.expm1(-np.outer(rates, counts)) @ sites
-    return -np.expm1(-np.interp(occupied, expected, rates) * counts)[position]
+    cells = np.ones(len(visits)) if cells is None else cells
+    rate, chance = 0.0, np.zeros(len(visits))
+    # Newton's method, which rises steadily to the rate that fills `occupied` sites.
+    wanted = min(occupied, 0.999 * cells[visits > 0].sum())
+    for _ in range(_MOST_STEPS):
+        if (short := wanted - cells @ chance) < 1e-3 * wanted:
+            break
+        rate += short / (cells @ (visits * (1 - chance)))
+        chance = -np.expm1(-rate * visits)
+    return chance
 
 
 def at_most(sites: Sample, count: int) -> Sample:

@@ -15,6 +15,7 @@ LEAST_SITES = 200
 # Fewer species will do if the others were recorded this widely.
 _AMPLE_SITES = 1000
 _LEAST_SITES_NEARBY = 50
+_AMPLE_BACKGROUND = 5000
 # Recorders specialise in an order of these classes, and in a whole class of other animals.
 _SPLIT_CLASSES = ["insecta", "arachnida"]
 _RECORDED_TOGETHER = ["plantae", "fungi"]
@@ -66,6 +67,18 @@ def shows_effort(group: Sample, own_sites: Ints) -> bool:
     """Whether a group has enough sites, beyond a species' own, to say where people looked."""
     sites = np.unique(group.site)
     return len(np.setdiff1d(sites, own_sites)) >= max(_LEAST_SITES_NEARBY, len(sites) // 10)
+
+
+def advice_on_use(sites: int, presences: int) -> str:
+    """Whether that many target-group sites serve better as background or as pseudo-absences."""
+    if sites >= min(_AMPLE_BACKGROUND, 10 * presences):
+        return (
+            f"The target group's {sites:,} sites are enough to serve as background (--bias tgob)."
+        )
+    return (
+        f"The target group's {sites:,} sites are few beside {presences:,} presences. They suit "
+        "pseudo-absences (sampling.method=target_group), or smoothing (--bias tgob+)."
+    )
 
 
 def _is_enough(group: Sample) -> bool:

@@ -1,14 +1,29 @@
 """From a training fold's evidence to the rows that estimators are fitted to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from nichecraft.arrays import Floats
+from nichecraft.errors import InputError
+from nichecraft.geo.grid import Grid
 from nichecraft.sample import Evidence, Sample, Variables
-from nichecraft.sampling.bias import Bias
-from nichecraft.sampling.comparison import MOST_GROUP_SITES, at_most
+from nichecraft.sampling.background import USUAL_COUNT, Background
+from nichecraft.sampling.bias import SMOOTHED, Bias
+from nichecraft.sampling.bias_raster import raster_effort, raster_surface
+from nichecraft.sampling.comparison import MOST_GROUP_SITES, at_most, group_sites
+from nichecraft.sampling.drawing import condense
+from nichecraft.sampling.effort import estimate_effort
+from nichecraft.sampling.groups import advice_on_use
+from nichecraft.sampling.samplers import Details, FoldOf, pseudo_absences, thickened
+from nichecraft.sampling.smoothing import Lattice
+from nichecraft.sampling.territory import Territory
+from nichecraft.sampling.thinning import Thinning, thin
+from nichecraft.seeds import generator
+
+EFFORT_COVARIATE = "sampling_effort"
+_HIGH_EFFORT = 0.9
 
 
 @dataclass(frozen=True)
@@ -16,6 +31,22 @@ class Sampling:
     """The settings that decide the training rows."""
 
     bias: Bias = field(default_factory=lambda: Bias(method="none"))
+    thinning: Thinning = field(default_factory=Thinning)
+    background: Background = field(default_factory=Background)
+
+    def __post_init__(self) -> None:
+        if self.replaces_bias and self.bias.method not in ("auto", "none"):
+            raise InputError(
+                f"--bias {self.bias.method} cannot be combined with {self.replaces_bias}: the "
+                "presences and the background would no longer share one effort. Choose one."
+            )
+
+    @property
+    def replaces_bias(self) -> str:
+        """What these settings use in place of a correction for effort, if anything."""
+        if self.background.method != "random":
+            return f"the {self.background.method} sampler"
+        return "" if self.thinning.method == "none" else "thinning"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +66,106 @@ class TrainingRows:
         return X
 
 
-def training_rows(evidence: Evidence, sampling: Sampling, seed: int) -> TrainingRows:
+def training_rows(
+    evidence: Evidence, sampling: Sampling, seed: int, fold_of: FoldOf | None = None
+) -> TrainingRows:
+    """One presence for each occupied site, and the background that shares their effort.
+
+    `sampling.bias` comes from `choose_correction`. Given a partition's `label` as `fold_of`,
+    pseudo-absences are shared among the folds as the presences are.
+    """
+    bias, records, details = sampling.bias, evidence.records, {}
+    if bias.method == "auto":
+        raise InputError("Resolve the method auto with choose_correction first.")
+    if sampling.thinning.method != "none":
+        thinned = thin(evidence, sampling.thinning, seed)
+        records, details = records[thinned.kept], {"thinning": thinned.details}
     if evidence.has_absences:
-        return TrainingRows(evidence.records, evidence.variables)
-    background = evidence.background.as_background()
-    if sampling.bias.method == "tgob":
-        sites = evidence.group.one_per_site()
-        background = at_most(sites.as_background(np.ones(len(sites))), MOST_GROUP_SITES)
-    sample = Sample.join(evidence.records.one_per_site(), background)
-    return TrainingRows(sample, evidence.variables)
+        if sampling.background != Background():
+            raise InputError("Records with true absences need no background: leave out [sampling].")
+        return TrainingRows(records, evidence.variables, details=details)
+
+    presences = records.one_per_site()
+    background, learned = _background(evidence, presences, sampling, seed, fold_of)
+    rows = TrainingRows(
+        Sample.join(presences, background),
+        evidence.variables,
+        dict(bias.covariates),
+        details | learned,
+    )
+    if bias.method == "covariate" and not bias.covariates:
+        return _with_effort_covariate(rows, evidence, seed)
+    return rows
+
+
+def effort_surface(evidence: Evidence, sampling: Sampling, seed: int) -> tuple[Grid, Floats] | None:
+    """The effort behind `training_rows` with the same seed: rows by columns, at most 1."""
+    bias = sampling.bias
+    if bias.raster:
+        return raster_surface(bias.raster, evidence.background)
+    if not bias.needs_group or evidence.background_is_group:
+        return None
+    if bias.method == "tgob":
+        return _sites_surface(evidence, bias) if evidence.grid else None
+    effort = estimate_effort(evidence, bias, seed)
+    assert isinstance(effort.land, Territory)
+    return effort.land.surface(effort.counts)
+
+
+def _background(
+    evidence: Evidence, presences: Sample, sampling: Sampling, seed: int, fold_of: FoldOf | None
+) -> tuple[Sample, Details]:
+    bias, settings, rng = sampling.bias, sampling.background, generator(seed, "sampler")
+    wanted, pool, details = settings.wanted(len(presences)), evidence.background, {}
+    if settings.is_pseudo_absence:
+        pool, details = pseudo_absences(evidence, presences, settings, rng, fold_of)
+        if settings.method == "target_group":
+            sites = len(np.unique(evidence.group.site))
+            details |= {"group_sites": sites, "advice": advice_on_use(sites, len(presences))}
+        return pool, details
+    if bias.method in SMOOTHED:
+        effort = estimate_effort(evidence, bias, seed)
+        count = wanted or max(len(pool), USUAL_COUNT)
+        return effort.background(len(presences), count, rng), effort.details
+    weight = pool.weight
+    if bias.method == "tgob":
+        sites = group_sites(evidence.group, len(presences) if bias.by_count else None)
+        details = {"group_sites": len(sites), "advice": advice_on_use(len(sites), len(presences))}
+        pool = at_most(sites, wanted or MOST_GROUP_SITES)
+        weight = pool.weight
+    elif bias.raster:
+        weight = weight * raster_effort(bias.raster, pool)
+    elif settings.method == "thickening":
+        near, details = thickened(pool, presences, settings, rng)
+        weight = weight * near
+    rows, weight = condense(weight, wanted or len(pool), rng)
+    if wanted and len(rows) < wanted - 1:
+        details["warning"] = f"Only {len(rows):,} of {wanted:,} background points could be placed."
+    return pool[rows].as_background(weight), details
+
+
+def _with_effort_covariate(rows: TrainingRows, evidence: Evidence, seed: int) -> TrainingRows:
+    """Add the log of the group's density, to be held at a high value (Chauvier et al. 2021)."""
+    effort = estimate_effort(evidence, Bias(method="covariate"), seed)
+    assert isinstance(effort.land, Territory)
+    density = effort.land.density_at(effort.counts, rows.sample)
+    column = np.log1p(density / (0.05 * density.mean())).astype(rows.sample.X.dtype)
+    high = float(np.quantile(column[~rows.sample.present], _HIGH_EFFORT))
+    name = EFFORT_COVARIATE
+    while name in rows.variables.names:
+        name += "_"
+    return TrainingRows(
+        replace(rows.sample, X=np.column_stack([rows.sample.X, column])),
+        replace(rows.variables, names=(*rows.variables.names, name)),
+        {name: high},
+        rows.details | effort.details,
+    )
+
+
+def _sites_surface(evidence: Evidence, bias: Bias) -> tuple[Grid, Floats]:
+    assert evidence.grid
+    sites = group_sites(evidence.group, evidence.records.occupied_sites if bias.by_count else None)
+    lattice = Lattice.around(evidence.grid, sites.site).for_bandwidth(0)
+    grid = lattice.grid
+    effort = np.bincount(lattice.cells_of(sites.site), sites.weight, grid.size)
+    return grid, (effort / effort.max()).reshape(grid.height, grid.width)

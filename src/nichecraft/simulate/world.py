@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
 from nichecraft.files import write_csv
+from nichecraft.geo.grid import OFF_GRID
+from nichecraft.sample import Evidence, Sample, Variables
 from nichecraft.seeds import generator
 from nichecraft.simulate.landscape import Landscape, virtual_landscape
 from nichecraft.simulate.observers import Observers, record, species_names, virtual_observers
@@ -34,6 +36,43 @@ class World:
         found = (rng.random((len(self.truth), sites)) < self.truth[:, cells]).astype(np.int8)
         by_species = dict(zip(self.species, found, strict=True))
         return pl.DataFrame({"longitude": longitude, "latitude": latitude} | by_species)
+
+    def sample(self) -> Sample:
+        """Every record that lies on the landscape, with species and observers as numbers."""
+        grid, table = self.landscape.grid, self.records
+        place = table.select("longitude", "latitude").to_numpy()
+        site = grid.cells_at(*place.T)
+        species, observer = (
+            table[name].str.extract(r"(\d+)$").cast(pl.Int32).to_numpy() - 1
+            for name in ("species", "observer")
+        )
+        return Sample.of(
+            self._values_at(site),
+            True,
+            place=place,
+            site=site,
+            centre=np.column_stack(grid.centres(site)),
+            species=species,
+            observer=observer,
+            radius=table["uncertainty_m"].to_numpy(),
+            record=np.arange(len(table)),
+        )[site != OFF_GRID]
+
+    def evidence(self, species: int, candidates: int = 10_000, seed: int = 0) -> Evidence:
+        """One species' records, with all records as its group and the landscape as its area."""
+        grid, group = self.landscape.grid, self.sample()
+        cells = np.sort(generator(seed, "candidates").permutation(grid.size)[:candidates])
+        background = Sample.of_cells(grid, cells, self._values_at(cells))
+        return Evidence(
+            group[group.species == species],
+            background.as_background(grid.cell_areas(cells)),
+            group,
+            Variables(self.landscape.names),
+            grid,
+        )
+
+    def _values_at(self, cells: Ints) -> Floats:
+        return self.landscape.values.reshape(len(self.landscape.names), -1).T[cells]
 
     def write(self, records: Path, predictors: Path) -> None:
         """The study as a user would have it: a CSV file, and a folder of GeoTIFFs."""

@@ -1,0 +1,89 @@
+"""Sampling effort as the target group shows it: TGOB+, PW-OOA and the observer model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.geo.sphere import LocalPlane
+from nichecraft.sample import NOBODY, Evidence, Sample
+from nichecraft.sampling.bias import Bias
+from nichecraft.sampling.comparison import chance_of_a_record
+from nichecraft.sampling.drawing import condense
+from nichecraft.sampling.propensity import propensities
+from nichecraft.sampling.territory import Sites, Territory
+from nichecraft.sampling.visits import Reports, bandwidth_for, site_share
+from nichecraft.seeds import generator
+
+_LISTED_OBSERVERS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Effort:
+    land: Sites
+    counts: Floats
+    """At each of the group's sites, the effort that went towards this species."""
+    details: dict[str, Any]
+
+    def background(self, occupied: int, count: int, rng: np.random.Generator) -> Sample:
+        """Rows weighted by the chance that a species with no preferences is recorded there."""
+        cells = self.land.cells
+        chance = chance_of_a_record(self.land.spread(self.counts) / cells, occupied, cells)
+        rows, weight = condense(cells * chance, count, rng)
+        return self.land.sample(rows).as_background(weight)
+
+
+def estimate_effort(evidence: Evidence, bias: Bias, seed: int) -> Effort:
+    """Each report is weighted by its observer, and all are smoothed in one pass.
+
+    Kernel sums are linear, so this equals the weighted sum of a raster for each observer.
+    """
+    rng, reports = generator(seed, "effort"), Reports.of(evidence.group)
+    details: dict[str, Any] = {"group_sites": len(reports.sites)}
+    land = Sites(evidence, reports)
+    if not evidence.background_is_group:
+        land = Territory(evidence, reports)
+        if bias.bandwidth_km:
+            bandwidth, share = 1000 * bias.bandwidth_km, 0.0
+        else:
+            ranging = bandwidth_for(reports, evidence.group.centre[reports.rows], rng)
+            bandwidth, share = max(ranging, land.spacing_m), site_share(reports, evidence.grid)
+        land.smooth_with(bandwidth, share, bias.edge_correction)
+        details |= {"bandwidth_km": bandwidth / 1000, "site_share": share}
+
+    observers = max(reports.observer.max(), evidence.records.observer.max() + 1) + 1
+    if bias.method == "observer":
+        weight, shape = propensities(evidence, land, observers, rng)
+        details["observer_shape"] = shape
+    elif bias.method == "pw-ooa" and (evidence.records.observer != NOBODY).any():
+        mass = None if bias.edge_correction else land.gather(np.ones(len(land.cells)))[reports.site]
+        total = np.bincount(reports.observer, mass, observers)
+        shares = observer_shares(evidence.records, observers, bias.square_km)
+        weight = np.divide(shares, total, out=np.zeros(observers), where=total > 0)
+    else:
+        return Effort(land, reports.counts(), details)
+    by_report = weight[reports.observer]
+    details |= _main_observers(reports.observer, by_report)
+    return Effort(land, reports.counts(by_report), details)
+
+
+def observer_shares(presences: Sample, observers: int, square_km: float | None = None) -> Floats:
+    """By observer id plus one, the share of the squares in which each found the species."""
+    named = presences[presences.observer != NOBODY]
+    square = named.site
+    if square_km:
+        east, north = LocalPlane.around(*named.place.T).project(*named.place.T)
+        col, row = (np.floor((axis - axis.min()) / (1000 * square_km)) for axis in (east, north))
+        square = col + 1j * row
+    pairs = np.unique(np.unique(square, return_inverse=True)[1] * observers + named.observer + 1)
+    return np.bincount(pairs % observers, minlength=observers) / len(pairs)
+
+
+def _main_observers(observer: Ints, weight: Floats) -> dict[str, Any]:
+    shares = np.bincount(observer, weight)[1:] / weight.sum()
+    main = np.argsort(-shares, kind="stable")[:_LISTED_OBSERVERS]
+    return {
+        "observers": int(np.count_nonzero(shares)),
+        "main_observers": [{"id": int(o), "share": float(shares[o])} for o in main if shares[o]],
+    }

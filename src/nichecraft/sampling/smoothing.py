@@ -1,0 +1,113 @@
+"""Gaussian kernel sums on a grid, with a bandwidth in metres at every latitude."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.compiled import vector_kernel
+from nichecraft.geo.grid import Grid, Window
+
+_REACH = 4.0
+_CELLS_PER_BANDWIDTH = 3
+_MOST_CELLS = 2**22
+_SIDE_PROBES = 33
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """The part of a grid that holds some cells, perhaps in coarser squares."""
+
+    source: Grid
+    window: Window
+    """On a global grid it may run past the last column, across the antimeridian."""
+    factor: int = 1
+
+    @classmethod
+    def around(cls, source: Grid, cells: Ints) -> "Lattice":
+        row, col = np.divmod(cells, source.width)
+        left, width = int(col.min()), int(np.ptp(col)) + 1
+        if source.wraps and width > source.width / 2:
+            used = np.unique(col)
+            gaps = np.diff(used, prepend=used[-1] - source.width)
+            left, width = int(used[gaps.argmax()]), source.width - int(gaps.max()) + 1
+            if width > 0.75 * source.width:
+                left, width = 0, source.width
+        return cls(source, Window(int(row.min()), left, int(np.ptp(row)) + 1, width))
+
+    def for_bandwidth(self, metres: float) -> "Lattice":
+        """As coarse as a kernel of that width allows, and never of more than 4 million cells."""
+        resolved = metres / (_CELLS_PER_BANDWIDTH * np.max(self.cell_sides()))
+        affordable = np.ceil(np.sqrt(self.window.height * self.window.width / _MOST_CELLS))
+        return Lattice(self.source, self.window, int(max(resolved, affordable)))
+
+    @property
+    def grid(self) -> Grid:
+        return self.source.crop(self.window).coarsen(self.factor)
+
+    def cells_of(self, source_cells: Ints) -> Ints:
+        row, col = np.divmod(source_cells, self.source.width)
+        col = (col - self.window.col) % self.source.width
+        return (row - self.window.row) // self.factor * self.grid.width + col // self.factor
+
+    def cell_sides(self, rows: Floats | Ints | None = None) -> tuple[Floats, Floats]:
+        """The width and height in metres of the source's cells, in some of its rows."""
+        window = self.window
+        probes = window.row + np.linspace(0, window.height - 1, _SIDE_PROBES)
+        middle = self.source.place_at(probes + 0.5, window.col + window.width / 2)
+        width, height = self.source.cell_sides(*middle)
+        if rows is None:
+            return width, height
+        return np.interp(rows, probes, width), np.interp(rows, probes, height)
+
+
+class Smoother:
+    """Turns weights in a lattice's cells into Σ weight · exp(−d² / 2σ²) in each, cut at 4σ."""
+
+    def __init__(self, lattice: Lattice, bandwidth_m: float) -> None:
+        self.grid, factor = lattice.grid, lattice.factor
+        rows = lattice.window.row + (np.arange(self.grid.height) + 0.5) * factor - 0.5
+        width, height = (factor * side for side in lattice.cell_sides(rows))
+        self.cell_areas = width * height
+        self._wraps = lattice.source.wraps and lattice.window.width == lattice.source.width
+        farthest = (self.grid.width - 1) // (2 if self._wraps else 1)
+        self._across = _taps(bandwidth_m / width, farthest)
+        self._down = _taps(bandwidth_m / height, self.grid.height - 1)
+
+    def __call__(self, cells: Ints, weights: Floats) -> Floats:
+        """The kernel sum in every cell, by cell number."""
+        shape = self.grid.height, self.grid.width
+        binned = np.bincount(cells, weights, self.grid.size).reshape(shape)
+        smoothed, line = np.zeros(shape), np.zeros(3 * self.grid.width)
+        _convolve(binned, self._down, self._across, self._wraps, line, smoothed)
+        return smoothed.ravel()
+
+
+def _taps(bandwidths: Floats, farthest: int) -> Floats:
+    """For each row, the kernel at 0, 1, 2 and more cells away."""
+    away = np.arange(int(min(_REACH * bandwidths.max() + 0.5, farthest)) + 1)
+    within = away <= _REACH * bandwidths[:, None] + 0.5
+    return within * np.exp(-0.5 * (away / bandwidths[:, None]) ** 2)
+
+
+@vector_kernel
+def _convolve(
+    values: Floats, down: Floats, across: Floats, wraps: bool, line: Floats, out: Floats
+) -> None:
+    height, width = values.shape
+    middle = line[width : 2 * width]
+    for row in range(height):
+        for col in range(width):
+            middle[col] = 0.0
+        for other in range(max(row - down.shape[1] + 1, 0), min(row + down.shape[1], height)):
+            tap = down[row, abs(other - row)]
+            for col in range(width):
+                middle[col] += tap * values[other, col]
+        if wraps:
+            for col in range(width):
+                line[col] = line[2 * width + col] = middle[col]
+        for shift in range(1 - across.shape[1], across.shape[1]):
+            tap, shifted = across[row, abs(shift)], line[width + shift :]
+            if tap > 0:
+                for col in range(width):
+                    out[row, col] += tap * shifted[col]

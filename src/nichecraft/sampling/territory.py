@@ -1,0 +1,152 @@
+"""The land that effort is spread over, as rows that have predictor values."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.geo.crs import LONLAT
+from nichecraft.geo.grid import Grid
+from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.smoothing import Lattice, Smoother
+from nichecraft.sampling.visits import Reports
+
+# A table has no cells, so its places are put on these, of about 10 m.
+_FINE_GRID = Grid(LONLAT, -180.0, 90.0, 1e-4, 1e-4, 1_800_000, 3_600_000)
+_TABLE_SITE_SHARE = 0.01
+_ENOUGH_PAIRS = 2000
+_BALANCING_ROUNDS = 3
+_LEAST_COVER = 0.3
+
+
+class Sites:
+    """The target group's sites, where nothing is known of the land between them."""
+
+    def __init__(self, evidence: Evidence, reports: Reports) -> None:
+        self.evidence, self.reports = evidence, reports
+        self.candidates = np.zeros(0, dtype=np.int64)
+        self.cells: Floats = np.ones(len(reports.sites))
+        """How many cells each row stands for."""
+
+    def spread(self, counts: Floats) -> Floats:
+        """The effort that each row stands for, given the effort recorded at each site."""
+        return counts
+
+    def gather(self, values: Floats) -> Floats:
+        """For each site, the mean of the rows' values over which its effort is spread."""
+        return values
+
+    def sample(self, rows: Ints) -> Sample:
+        """Some of the rows, which must be in order: sites come first, then other candidates."""
+        sites, others = np.split(rows, [rows.searchsorted(len(self.reports.sites))])
+        return Sample.join(
+            self.evidence.group[self.reports.rows[sites]],
+            self.evidence.background[self.candidates[others - len(self.reports.sites)]],
+        )
+
+
+class Territory(Sites):
+    """The group's sites, each for its own cell, and the candidates for all the land between.
+
+    A kernel narrower than the gaps between candidates therefore loses nothing. Edges are
+    wherever the rows stop: coasts, the calibration area's border, and held-out blocks.
+    """
+
+    def __init__(self, evidence: Evidence, reports: Reports) -> None:
+        super().__init__(evidence, reports)
+        background, grid = evidence.background, evidence.grid
+        self.candidates = np.flatnonzero(~np.isin(background.site, reports.sites))
+        if grid:
+            sites, candidates = reports.sites, background.site
+        else:
+            sites = _FINE_GRID.cells_at(*evidence.group.centre[reports.rows].T)
+            candidates = _FINE_GRID.cells_at(*background.centre.T)
+        self._source_cells = np.append(sites, candidates[self.candidates])
+        self._lattice = Lattice.around(grid or _FINE_GRID, self._source_cells)
+        width = self._lattice.source.width
+        cell_area = np.multiply(*self._lattice.cell_sides(self._source_cells // width))
+        typical_cell = np.multiply(*self._lattice.cell_sides(candidates // width)).mean()
+        candidate_area = typical_cell / _sampled_share(candidates, width)
+        if not grid:
+            cell_area[:] = _TABLE_SITE_SHARE * candidate_area
+        stands_for = candidate_area * background.weight[self.candidates] / background.weight.mean()
+        self.area = np.append(cell_area[: len(sites)], stands_for)
+        self.cells = self.area / cell_area
+        self.spacing_m = float(np.sqrt(candidate_area))
+
+    def smooth_with(self, bandwidth_m: float, site_share: float, edge_correction: bool) -> None:
+        lattice = self._lattice.for_bandwidth(bandwidth_m)
+        self._smoother, self._at = (
+            Smoother(lattice, bandwidth_m),
+            lattice.cells_of(self._source_cells),
+        )
+        self._site_share, self._edge_correction = site_share, edge_correction
+        self._sites = len(self.reports.sites)
+        self._resolved = bandwidth_m >= self.spacing_m
+
+    def spread(self, counts: Floats) -> Floats:
+        source, target = self._scales
+        effort = (1 - self._site_share) * self.area * target * self._at_rows(counts * source)
+        effort[: self._sites] += self._site_share * counts
+        return effort
+
+    def gather(self, values: Floats) -> Floats:
+        source, target = self._scales
+        around = source * self._at_rows(self.area * target * values)[: self._sites]
+        return (1 - self._site_share) * around + self._site_share * values[: self._sites]
+
+    def density_at(self, counts: Floats, sample: Sample) -> Floats:
+        """Effort by area at rows of the group or of the candidates."""
+        sites = np.append(self.reports.sites, self.evidence.background.site[self.candidates])
+        order = np.argsort(sites)
+        return (self.spread(counts) / self.area)[order[sites[order].searchsorted(sample.site)]]
+
+    def surface(self, counts: Floats) -> tuple[Grid, Floats]:
+        """Effort by area, up to 1, as rows by columns."""
+        grid, at_sites = self._smoother.grid, self._at[: self._sites]
+        # Between the candidates, a narrower kernel cannot tell land from edge.
+        if self._edge_correction and self._resolved:
+            source, target = self._scales
+            cover = self._smoother(self._at, self.area * target)
+            cover[cover < np.minimum(_LEAST_COVER * np.median(1 / target), 1 / target.max())] = (
+                np.nan
+            )
+            density = self._smoother(at_sites, counts * source) / cover
+        else:
+            density = self._smoother(at_sites, counts)
+        if self._site_share:
+            on_sites = np.bincount(at_sites, counts, grid.size)
+            on_sites /= self._smoother.cell_areas.repeat(grid.width)
+            density *= np.sum(on_sites) / np.nansum(density) * (1 - self._site_share)
+            density += self._site_share * on_sites
+        return grid, (density / np.nanmax(density)).reshape(grid.height, grid.width)
+
+    @cached_property
+    def _scales(self) -> tuple[Floats, Floats]:
+        """Factors for the kernel's two ends, by site and by row.
+
+        They make every record's effort add up to 1 on the land, and leave even effort even right
+        up to an edge (Sinkhorn and Knopp 1967). Either of the usual corrections does only one.
+        """
+        target = np.ones(len(self.area))
+        if not self._edge_correction:
+            plain = 1 / self._at_rows(self.area)[: self._sites].max()
+            return np.full(self._sites, plain), target
+        for _ in range(_BALANCING_ROUNDS):
+            target = np.sqrt(target / self._at_rows(self.area * target))
+        return 1 / self._at_rows(self.area * target)[: self._sites], target
+
+    def _at_rows(self, weights: Floats) -> Floats:
+        return self._smoother(self._at[: len(weights)], weights)[self._at]
+
+
+def _sampled_share(cells: Ints, width: int) -> float:
+    """The share of the land's cells that are in a random sample, from how often two lie close."""
+    row, col = np.divmod(cells, width)
+    side = 2
+    while True:
+        together = np.unique(row // side * width + col // side, return_counts=True)[1]
+        pairs = together @ (together - 1)
+        if pairs >= min(_ENOUGH_PAIRS, len(cells) - 1):
+            return float(min(max(pairs, 1) / len(cells) / (side**2 - 1), 1))
+        side *= 2

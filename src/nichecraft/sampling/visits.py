@@ -1,0 +1,87 @@
+"""The target group as distinct reports, and the scales at which its effort varies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.geo.grid import Grid
+from nichecraft.geo.sphere import EARTH_RADIUS_M, distance_m, unit_vectors
+from nichecraft.sample import Sample
+
+_PAIRS = 4000
+RANGE_SHARE = 0.6
+WIDEST = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Reports:
+    """One row for each observer, species and site, however often that was recorded."""
+
+    sites: Ints
+    """The distinct sites, in order."""
+    rows: Ints
+    """For each of them, a row of the sample that was made there."""
+    site: Ints
+    """For each report, a place among `sites`."""
+    observer: Ints
+    """For each report, the observer's id plus one, so that 0 is nobody."""
+
+    @classmethod
+    def of(cls, records: Sample) -> "Reports":
+        order = np.argsort(records.site)
+        is_first = _starts(records.site[order])
+        starts = np.flatnonzero(is_first)
+        observer, species = (codes[order] + 1 for codes in (records.observer, records.species))
+        observers, kinds = int(observer.max()) + 1, int(species.max()) + 1
+        keys = np.sort(((is_first.cumsum() - 1) * observers + observer) * kinds + species)
+        site, observer = np.divmod(keys[_starts(keys)] // kinds, observers)
+        rows = np.minimum.reduceat(order, starts)
+        return cls(records.site[rows], rows, site, observer)
+
+    def counts(self, weights: Floats | None = None) -> Floats:
+        """The reports, or their weights, summed by site."""
+        return np.bincount(self.site, weights, len(self.sites)).astype(np.float64)
+
+
+def bandwidth_for(reports: Reports, centres: Floats, rng: np.random.Generator) -> float:
+    """A bandwidth in metres, from how far observers range; `centres` are those of the sites.
+
+    Records pile up where species are many as well as where people look. A narrower kernel would
+    follow that richness, and divide real habitat out of the map. Without observers it is
+    Scott's (1992) rule.
+    """
+    some = unit_vectors(*centres[rng.integers(len(centres), size=_PAIRS)].T)
+    scott = EARTH_RADIUS_M * np.sqrt(some.var(axis=0).sum() / 2) * len(centres) ** (-1 / 6)
+    keys = np.sort(reports.observer * len(centres) + reports.site)
+    observer, site = np.divmod(keys[_starts(keys)], len(centres))
+    visited = np.bincount(observer)
+    roaming = np.flatnonzero((observer > 0) & (visited[observer] > 1))
+    if len(roaming) < max(len(site) / 10, 20):
+        return float(scott)
+    first = rng.choice(roaming, _PAIRS)
+    start, count = (visited.cumsum() - visited)[observer[first]], visited[observer[first]]
+    second = start + (first - start + rng.integers(1, count)) % count
+    apart = distance_m(*centres[site[first]].T, *centres[site[second]].T)
+    # In a Gaussian home range, a quarter of all pairs are within about one standard deviation.
+    return float(min(RANGE_SHARE * np.quantile(apart, 0.25), WIDEST * scott))
+
+
+def site_share(reports: Reports, grid: Grid | None) -> float:
+    """The share of effort that belongs to the very sites, rather than to their surroundings.
+
+    People return to known spots and list all that they find there, so a report has more
+    companions in its own cell than in the next. Habitat changes more gradually. With an excess
+    of c companions, c / (1 + c) is the best linear weight for a site's own count.
+    """
+    counts, sites = reports.counts(), reports.sites
+    excess = counts @ (counts - 1)
+    for step in (1, grid.width) if grid else ():
+        beside = sites.searchsorted(sites + step).clip(max=len(sites) - 1)
+        excess -= counts @ (counts[beside] * (sites[beside] == sites + step)) / 2
+    companions = max(float(excess / counts.sum()), 0.0)
+    return companions / (1 + companions)
+
+
+def _starts(ordered: Ints) -> Mask:
+    return np.append(True, ordered[1:] != ordered[:-1])
