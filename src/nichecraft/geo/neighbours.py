@@ -3,7 +3,7 @@
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.geo.sphere import metres_of, unit_vectors
+from nichecraft.geo.sphere import EARTH_RADIUS_M, metres_of, unit_vectors
 
 
 def nearest(places: Floats, targets: Floats) -> tuple[Floats, Ints]:
@@ -21,3 +21,19 @@ def _kth_nearest(places: Floats, targets: Floats, rank: int) -> tuple[Floats, In
 
     chord, row = KDTree(unit_vectors(*targets.T)).query(unit_vectors(*places.T), [rank])
     return metres_of(chord[:, 0]), np.asarray(row[:, 0])
+
+
+def clumps(places: Floats, metres: float, most: int | None = None) -> tuple[Ints, Ints]:
+    """Places grouped in cubes about `metres` wide, or wider until there are at most `most` groups.
+
+    Returns the first row of each group, and each row's group.
+    """
+    # Measured from the first place, so that the groups do not depend on the prime meridian.
+    vectors = EARTH_RADIUS_M * unit_vectors(places[:, 0] - places[0, 0], places[:, 1])
+    metres = max(metres, 2 * EARTH_RADIUS_M / 2**20)
+    while True:
+        keys = np.rint(vectors / metres).astype(np.int64) @ np.array([2**42, 2**21, 1])
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        if most is None or len(first) <= most:
+            return first, group
+        metres *= max(1.2, (len(first) / most) ** 0.4)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats, Ints
 from nichecraft.geo.sphere import LocalPlane
-from nichecraft.partitions.base import Partition, listed_or
+from nichecraft.partitions.base import Partition, Search, kilometres, listed_or
 from nichecraft.sample import Sample
 from nichecraft.seeds import generator
 
@@ -25,10 +25,15 @@ class Blocks(Partition, kind="blocks"):
     blocks: Ints
     """Sorted keys."""
     block_folds: Ints
+    search: Search | None = None
+
+    @classmethod
+    def chequered(cls, folds: int, plane: LocalPlane, size: float) -> "Blocks":
+        return cls(folds, plane, size, np.empty(0, np.int64), np.empty(0, np.int64))
 
     @property
     def description(self) -> str:
-        return f"spatial blocks of {float(f'{self.size / 1000:.3g}'):,g} km"
+        return f"spatial blocks of {kilometres(self.size)}"
 
     def label(self, sample: Sample) -> Ints:
         keys = _block_keys(*self.plane.project(*sample.centre.T), self.size)
@@ -52,9 +57,18 @@ def balanced_blocks(
     sites, stratum = records[distinct], stratum[distinct]
     plane = LocalPlane.around(*sites.centre.T)
     x, y = plane.project(*sites.centre.T)
-    size = size or _block_size(x[sites.present], y[sites.present], stratum[sites.present], folds)
+    size = size or _block_size(x, y, stratum, folds)
     blocks, block = np.unique(_block_keys(x, y, size), return_inverse=True)
     return Blocks(folds, plane, size, blocks, _deal(block, stratum, folds, seed))
+
+
+def largest_size(presences: Sample, folds: int, size: float) -> float:
+    """`size`, or as much less as lets two blocks for each fold hold presences."""
+    sites = presences.one_per_site()
+    x, y = LocalPlane.around(*sites.centre.T).project(*sites.centre.T)
+    while size > 1 and len(np.unique(_block_keys(x, y, size))) < min(2 * folds, len(sites)):
+        size *= 0.9
+    return size
 
 
 def _block_keys(x: Floats, y: Floats, size: float) -> Ints:
@@ -73,7 +87,7 @@ def _block_size(x: Floats, y: Floats, species: Ints, folds: int) -> float:
         pairs, held = np.unique(block * len(sites) + species, return_counts=True)
         fullest = np.zeros(len(sites))
         np.maximum.at(fullest, pairs % len(sites), held)
-        if np.mean((np.bincount(pairs % len(sites)) >= wanted) & (fullest <= allowed)) >= 0.5:
+        if np.mean((np.bincount(pairs % len(sites)) >= wanted) & (fullest <= allowed)) > 0.5:
             break
         size *= 0.85
     return size

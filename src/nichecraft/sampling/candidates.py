@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nichecraft.arrays import Ints
+from nichecraft.arrays import Floats, Ints
 from nichecraft.errors import TooFewRecords
 from nichecraft.geo.grid import OFF_GRID, Grid, Window
 from nichecraft.predictors import Predictors
@@ -13,6 +13,8 @@ from nichecraft.seeds import generator
 # Up to this many cells for each one wanted, listing them all is quicker than throwing darts.
 _LISTABLE = 8
 _MOST_DARTS = 4_000_000
+# With this many hits to a cell, the darts have found nearly all of a small, scattered area.
+_SATURATED = 1.6
 
 
 def draw_candidates(
@@ -26,28 +28,17 @@ def draw_candidates(
     window = window_around(area, grid)
     if window.height * window.width <= _LISTABLE * count:
         rows, cols = np.mgrid[window.slices]
-        cells = _belonging((rows * grid.width + cols).ravel(), area, grid, occupied)
-        values = predictors.at_cells(cells)
-        valid = np.flatnonzero(np.isfinite(values).all(axis=1))
-        chosen = np.sort(rng.permutation(valid)[:count])
-        cells, values = cells[chosen], values[chosen]
-        weight = grid.cell_areas(cells)
+        cells = (rows * grid.width + cols).ravel()
     else:
-        hits, found, attempts, thrown = [], [], 3 * count, 0
-        while (short := count - sum(map(len, hits))) > 0 and thrown < _MOST_DARTS:
-            darts = grid.cells_at(*area.random_places(attempts, rng))
-            values = predictors.at_cells(darts)
-            valid = np.flatnonzero(np.isfinite(values).all(axis=1))[:short]
-            hits.append(darts[valid])
-            found.append(values[valid])
-            thrown += attempts
-            yield_so_far = max(count - short + len(valid), 1) / thrown
-            attempts = min(int(1.5 * (short - len(valid)) / yield_so_far) + 100, _MOST_DARTS // 4)
-        cells, first, times = np.unique(np.concatenate(hits), return_index=True, return_counts=True)
-        values, weight = np.concatenate(found)[first], times.astype(np.float64)
-    if len(cells) < 2:
-        raise TooFewRecords("the calibration area holds almost no cell with predictor values")
-    return Sample.of_cells(grid, cells, values).as_background(weight)
+        cells, values, hits = _darts(predictors, area, count, rng)
+        if hits.sum() < _SATURATED * len(cells):
+            kept = area.contains(*grid.centres(cells)) | np.isin(cells, occupied)
+            return _background(grid, cells[kept], values[kept], hits[kept].astype(np.float64))
+        cells = _with_neighbours(cells, grid)
+    cells = np.union1d(cells[area.contains(*grid.centres(cells))], occupied[occupied != OFF_GRID])
+    values = predictors.at_cells(cells)
+    chosen = np.sort(rng.permutation(np.flatnonzero(np.isfinite(values).all(axis=1)))[:count])
+    return _background(grid, cells[chosen], values[chosen], grid.cell_areas(cells[chosen]))
 
 
 def window_around(area: Area, grid: Grid) -> Window:
@@ -55,12 +46,15 @@ def window_around(area: Area, grid: Grid) -> Window:
     # The outline bounds the area unless it holds a pole or the whole grid; a lattice sees those.
     lattice = np.meshgrid(np.linspace(0, grid.height, 17), np.linspace(0, grid.width, 17))
     inside = area.contains(*grid.place_at(*lattice))
-    row, col = grid.position(*np.concatenate(area.outlines()).T)
+    with np.errstate(invalid="ignore"):
+        row, col = grid.position(*np.concatenate([piece.edge() for piece in area.pieces]).T)
     bounds = []
     for on_outline, on_lattice, size in zip(
         (row, col), lattice, (grid.height, grid.width), strict=True
     ):
         along = np.append(on_outline[np.isfinite(on_outline)], on_lattice[inside])
+        if not len(along):
+            return grid.window
         margin = 1 + 0.01 * np.ptp(along)
         start = int(np.clip(along.min() - margin, 0, size - 1))
         bounds.append((start, int(np.clip(along.max() + margin + 1, start + 1, size)) - start))
@@ -68,6 +62,33 @@ def window_around(area: Area, grid: Grid) -> Window:
     return Window(top, left, height, width)
 
 
-def _belonging(cells: Ints, area: Area, grid: Grid, occupied: Ints) -> Ints:
-    inside = cells[area.contains(*grid.centres(cells))]
-    return np.union1d(inside, occupied[occupied != OFF_GRID])
+def _darts(
+    predictors: Predictors, area: Area, count: int, rng: np.random.Generator
+) -> tuple[Ints, Floats, Ints]:
+    """The cells with values that `count` uniform places hit, those values, and the hits."""
+    hits, found, attempts, thrown = [], [], 3 * count, 0
+    while (short := count - sum(map(len, hits))) > 0 and thrown < _MOST_DARTS:
+        darts = predictors.grid.cells_at(*area.random_places(attempts, rng))
+        values = predictors.at_cells(darts)
+        valid = np.flatnonzero(np.isfinite(values).all(axis=1))[:short]
+        hits.append(darts[valid])
+        found.append(values[valid])
+        thrown += attempts
+        yield_so_far = max(count - short + len(valid), 1) / thrown
+        attempts = min(int(1.5 * (short - len(valid)) / yield_so_far) + 100, _MOST_DARTS // 4)
+    cells, first, times = np.unique(np.concatenate(hits), return_index=True, return_counts=True)
+    return cells, np.concatenate(found)[first], times
+
+
+def _with_neighbours(cells: Ints, grid: Grid) -> Ints:
+    row, col = np.divmod(cells, grid.width)
+    down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
+    return np.unique(
+        (row + down).clip(0, grid.height - 1) * grid.width + (col + across) % grid.width
+    )
+
+
+def _background(grid: Grid, cells: Ints, values: Floats, weight: Floats) -> Sample:
+    if len(cells) < 2:
+        raise TooFewRecords("the calibration area holds almost no cell with predictor values")
+    return Sample.of_cells(grid, cells, values).as_background(weight)

@@ -1,0 +1,106 @@
+"""Trimming suitable ground that is far from every record (Mendes et al. 2020).
+
+Use it to map where a species is, not where it could live or will spread.
+"""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from nichecraft.arrays import Floats, Mask
+from nichecraft.errors import InputError, TooFewRecords
+from nichecraft.geo.grid import OFF_GRID, Grid
+from nichecraft.geo.neighbours import clumps, nearest_other
+from nichecraft.maps.patches import Patches
+from nichecraft.method_settings import MethodSettings
+from nichecraft.sampling.area_pieces import Hull
+
+_BLOCK = 16
+_ROUNDING_M = 1e-3
+
+
+class Overprediction(MethodSettings):
+    """Removing suitable areas that the species is unlikely to occupy."""
+
+    method: Literal["none", "pres", "obr", "lq", "mcp", "bmcp"] = "none"
+    """pres: keep patches with a record. obr: also those within the widest gap between a record and
+    its nearest neighbour. lq: also the nearest quarter of the others. mcp: keep the records' convex
+    hull. bmcp: the hull, widened."""
+    buffer_km: float | None = Field(None, gt=0, le=20_000)
+    """How much bmcp widens the hull. By default, the same gap as for obr."""
+    records_are_suitable: bool = False
+    """Count a cell with a record as suitable, whatever its score."""
+
+    read_by: ClassVar[dict[str, tuple[str, ...]]] = {
+        "buffer_km": ("bmcp",),
+        "records_are_suitable": ("pres", "obr", "lq"),
+    }
+
+
+def cells_to_keep(suitable: Mask, grid: Grid, places: Floats, settings: Overprediction) -> Mask:
+    """Rows by columns: the cells whose suitability stands. The others become 0.
+
+    `suitable` marks the cells at or above the threshold, and `places` are the presences. The
+    patch methods keep only suitable cells; a hull keeps all that is inside it.
+    """
+    if suitable.shape != (grid.height, grid.width) or suitable.dtype != bool:
+        raise InputError("The suitable cells must be a boolean array with the grid's shape.")
+    if settings.method == "none":
+        return np.ones_like(suitable)
+    if not len(places):
+        raise TooFewRecords("correcting overprediction needs at least one record")
+    cells = grid.cells_at(*places.T)
+    cells = cells[cells != OFF_GRID]
+    if settings.method in ("mcp", "bmcp"):
+        hull = Hull.of(places)
+        if settings.method == "bmcp":
+            hull = hull.widened(1000 * (settings.buffer_km or 0) or widest_gap(places))
+        keep = _inside(hull, grid) if hull.has_area else np.zeros_like(suitable)
+        keep.flat[cells] = True
+        return keep
+    if settings.records_are_suitable:
+        suitable = suitable.copy()
+        suitable.flat[cells] = True
+    patches = Patches(suitable, grid)
+    occupied = patches.holding(cells)
+    if settings.method == "pres" or occupied.all() or not occupied.any():
+        return patches.cells_of(occupied)
+    metres = patches.distances_to(occupied)
+    limit = widest_gap(places) if settings.method == "obr" else np.quantile(metres[~occupied], 0.25)
+    return patches.cells_of(metres <= limit + _ROUNDING_M)
+
+
+def widest_gap(places: Floats) -> float:
+    """The most metres from any distinct place to its nearest neighbour; 0 for a lone place."""
+    distinct = places[clumps(places, 0)[0]]
+    return float(nearest_other(distinct).max()) if len(distinct) > 1 else 0.0
+
+
+def _inside(hull: Hull, grid: Grid) -> Mask:
+    """Only blocks on the outline are tested cell by cell; the others follow their corners."""
+    from scipy.ndimage import binary_dilation
+
+    blocks = grid.coarsen(_BLOCK)
+    rows, cols = np.ogrid[: blocks.height + 1, : blocks.width + 1]
+    lattice = (
+        (rows * _BLOCK).clip(0.5, grid.height - 0.5),
+        (cols * _BLOCK).clip(0.5, grid.width - 0.5),
+    )
+    corner = hull.contains(*grid.place_at(*lattice)).astype(np.int8)
+    corners_inside = corner[:-1, :-1] + corner[:-1, 1:] + corner[1:, :-1] + corner[1:, 1:]
+    unsure = corners_inside % 4 > 0
+    outline = np.concatenate(hull.outlines(4 * (grid.height + grid.width)))
+    crossed = grid.cells_at(*outline.T)
+    row, col = np.divmod(crossed[crossed != OFF_GRID], grid.width)
+    unsure[row // _BLOCK, col // _BLOCK] = True
+    unsure = binary_dilation(unsure, np.ones((3, 3)))
+    inside = np.empty((grid.height, grid.width), dtype=bool)
+    for block_row in range(blocks.height):
+        strip = inside[block_row * _BLOCK : (block_row + 1) * _BLOCK]
+        strip[:] = (corners_inside[block_row] == 4).repeat(_BLOCK)[: grid.width]
+        col = np.flatnonzero(unsure[block_row].repeat(_BLOCK)[: grid.width])
+        row = block_row * _BLOCK + np.arange(len(strip))[:, None]
+        if len(col):
+            strip[:, col] = hull.contains(*grid.place_at(row + 0.5, col + 0.5))
+    return inside

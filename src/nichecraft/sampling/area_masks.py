@@ -1,0 +1,135 @@
+"""Areas that users bring: the polygons of a file, or one polygon drawn by hand."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from nichecraft.arrays import Array, Floats
+from nichecraft.errors import InputError, listing, unknown
+from nichecraft.sampling.area_pieces import Polygons, coordinates_in
+
+MASK_SUFFIXES = (".shp", ".kml", ".gpkg", ".geojson", ".json")
+
+
+class _Layer(NamedTuple):
+    crs: str
+    polygons: Array
+    fields: dict[str, Array]
+
+
+def occupied_polygons(
+    places: Floats, path: Path, field: str | None = None
+) -> tuple[list[Polygons], list[str]]:
+    """The file's polygons that hold a place, in any of its layers, and their values of `field`.
+
+    With a field, so is every polygon that shares such a value, as the parts of an ecoregion do.
+    """
+    if path.suffix.lower() not in MASK_SUFFIXES or not path.is_file():
+        raise InputError(f"The mask {path} must be a file ending in {listing(MASK_SUFFIXES)}.")
+    layers = _read_layers(path.resolve(), path.stat().st_mtime_ns)
+    if field is not None:
+        if not any(field in layer.fields for layer in layers):
+            names = dict.fromkeys(name for layer in layers for name in layer.fields)
+            raise unknown(f"field in {path.name} called", field, names)
+        layers = [layer for layer in layers if field in layer.fields]
+    touched, values = [], []
+    for crs, polygons, fields in layers:
+        west = shapely.total_bounds(polygons)[0]
+        points = shapely.STRtree(shapely.points(*coordinates_in(crs, west, *places.T)))
+        touched.append(np.isin(range(len(polygons)), points.query(polygons, "intersects")[0]))
+        values.append(fields[field] if field else np.full(len(polygons), ""))
+    held = {str(name) for own, hit in zip(values, touched, strict=True) for name in own[hit]}
+    occupied = sorted(held - {""})
+    pieces = [
+        Polygons.of(shapely.union_all(layer.polygons[chosen]), layer.crs)
+        for layer, own, hit in zip(layers, values, touched, strict=True)
+        if (chosen := hit | np.isin(own, occupied)).any()
+    ]
+    return pieces, occupied
+
+
+def drawn_polygon(wkt: str, places: Floats) -> Polygons:
+    """A polygon in longitude and latitude, which may run past 180 degrees.
+
+    A side from 170 to -170 could go either way round. It goes the short way, over the
+    antimeridian, if the polygon then holds more of the `places`.
+    """
+    literal = parse_polygon(wkt)
+    short = shapely.union_all([_the_short_way(part) for part in shapely.get_parts(literal)])
+    readings = [Polygons.of(shape) for shape in (_repaired(literal), short) if shape.area > 0]
+    if not readings:
+        raise InputError("The polygon encloses nothing. Draw it again.")
+    return max(readings, key=lambda reading: reading.contains(*places.T).sum())
+
+
+def parse_polygon(wkt: str) -> shapely.Geometry:
+    with np.errstate(invalid="ignore"):
+        geometry = shapely.from_wkt(wkt, on_invalid="ignore")
+    if not isinstance(geometry, shapely.Polygon | shapely.MultiPolygon) or geometry.is_empty:
+        raise InputError(
+            "The polygon must be WKT with closed rings of longitude and latitude, "
+            "such as POLYGON((10 50, 12 50, 11 52, 10 50))."
+        )
+    if not (np.abs(shapely.get_coordinates(geometry)) <= (720, 90)).all():
+        raise InputError("The polygon must be in degrees, with longitude before latitude.")
+    return shapely.force_2d(geometry)
+
+
+def _the_short_way(polygon: shapely.Polygon) -> shapely.Geometry:
+    filled = []
+    west = None
+    for ring in shapely.get_rings(polygon):
+        x, y = shapely.get_coordinates(ring).T
+        x = np.unwrap(x, period=360)
+        if abs(x[-1] - x[0]) > 180:  # it goes round a pole
+            pole = np.copysign(90, y.mean())
+            x, y = np.append(x, [x[-1], x[0]]), np.append(y, [pole, pole])
+        west = x.min() if west is None else west
+        x = x - 360 * np.floor((x.min() - west) / 360)
+        filled.append(_repaired(shapely.Polygon(np.column_stack([x, y]))))
+    return filled[0].difference(shapely.union_all(filled[1:]))
+
+
+def _repaired(geometry: Array | shapely.Geometry) -> Array | shapely.Geometry:
+    return shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+
+
+@lru_cache(maxsize=2)
+def _read_layers(path: Path, _modified: int) -> list[_Layer]:
+    """Cached, because every species of a study asks for the same file."""
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        names = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
+        contents = [pyogrio.raw.read(path, layer=name, force_2d=True) for name in names]
+    except (DataSourceError, DataLayerError) as error:
+        raise InputError(f"Cannot read the mask {path}: {error}") from error
+    layers = []
+    for meta, _, wkb, columns in contents:
+        parts, feature = shapely.get_parts(shapely.from_wkb(wkb, "fix"), return_index=True)
+        parts, within = shapely.get_parts(parts, return_index=True)  # collections of multipolygons
+        feature = feature[within]
+        parts = _repaired(parts)
+        if not (real := shapely.area(parts) > 0).any():
+            continue
+        if meta["crs"] is None:
+            raise InputError(
+                f"The mask {path} has no coordinate reference system. "
+                "Save it with one; a shapefile needs its .prj file beside it."
+            )
+        texts = (_as_text(column)[feature[real]] for column in columns)
+        layers.append(
+            _Layer(meta["crs"], parts[real], dict(zip(meta["fields"], texts, strict=True)))
+        )
+    if not layers:
+        raise InputError(f"The mask {path} holds no polygons.")
+    return layers
+
+
+def _as_text(column: Array) -> Array:
+    """Empty where a value is missing."""
+    return np.array(["" if v is None or v != v else str(v) for v in column.tolist()])
