@@ -1,26 +1,20 @@
 """Settings for background points and pseudo-absences."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from nichecraft.errors import InputError
-from nichecraft.sampling.choices import refuse_unused
-from nichecraft.settings import Settings
+from nichecraft.method_settings import MethodSettings
 
 Sampler = Literal[
     "random", "thickening", "geo", "env", "env_geo", "kmeans", "disk", "sre", "use", "target_group"
 ]
 USUAL_COUNT = 10_000
 MOST_POINTS = 1_000_000
-_USED_BY = {
-    "radius_km": ("thickening",),
-    "min_km": ("geo", "env_geo", "kmeans", "disk"),
-    "max_km": ("disk",),
-}
 
 
-class Background(Settings):
+class Background(MethodSettings):
     """What the presences are compared with in training."""
 
     method: Sampler = "random"
@@ -39,9 +33,14 @@ class Background(Settings):
     max_km: float | None = Field(None, gt=0)
     """The greatest distance from the nearest presence, for a disk."""
 
+    read_by: ClassVar[dict[str, tuple[str, ...]]] = {
+        "radius_km": ("thickening",),
+        "min_km": ("geo", "env_geo", "kmeans", "disk"),
+        "max_km": ("disk",),
+    }
+
     @model_validator(mode="after")
-    def _agrees_with_method(self) -> Self:
-        refuse_unused(self, "sampling", self.method, _USED_BY)
+    def _has_what_it_needs(self) -> Self:
         if self.count and self.ratio:
             raise InputError("Give sampling.count or sampling.ratio, not both.")
         if self.method == "disk" and (self.max_km or 0) <= (self.min_km or 0):

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from nichecraft.errors import InputError, TooFewRecords, unknown
+from nichecraft.method_settings import MethodSettings
 from nichecraft.sample import NOBODY, Evidence
-from nichecraft.sampling.choices import refuse_unused
-from nichecraft.settings import Settings
 
 Method = Literal["auto", "none", "tgob", "tgob+", "pw-ooa", "observer", "raster", "covariate"]
 SMOOTHED = ("tgob+", "pw-ooa", "observer")
@@ -20,17 +19,9 @@ SHARED_HABITAT_CAVEAT = (
 )
 _LEAST_OBSERVERS = 5
 _LEAST_NAMED_SHARE = 0.25
-_USED_BY = {
-    "bandwidth_km": SMOOTHED,
-    "edge_correction": SMOOTHED,
-    "square_km": ("pw-ooa",),
-    "by_count": ("tgob",),
-    "raster": ("raster",),
-    "covariates": ("covariate",),
-}
 
 
-class Bias(Settings):
+class Bias(MethodSettings):
     """How uneven sampling effort is corrected."""
 
     method: Method = "auto"
@@ -49,13 +40,21 @@ class Bias(Settings):
     """Weigh the target group's sites by their records, in place of once each."""
     raster: Path | None = None
     """A raster of relative effort, none of it negative. Cells without a value have no effort."""
-    covariates: dict[str, float] = Field(default_factory=dict)
+    covariates: dict[str, float] = Field({})
     """Predictors that stand for effort, and the value at which maps hold each, such as 0 for the
     distance to a road. By default the target group's density is added as one."""
 
+    read_by: ClassVar[dict[str, tuple[str, ...]]] = {
+        "bandwidth_km": SMOOTHED,
+        "edge_correction": SMOOTHED,
+        "square_km": ("pw-ooa",),
+        "by_count": ("tgob",),
+        "raster": ("raster",),
+        "covariates": ("covariate",),
+    }
+
     @model_validator(mode="after")
-    def _agrees_with_method(self) -> Self:
-        refuse_unused(self, "bias", self.method, _USED_BY)
+    def _has_what_it_needs(self) -> Self:
         if self.method == "raster" and self.raster is None:
             raise InputError("The raster correction needs a file. Give it as bias.raster=PATH.")
         return self
@@ -122,7 +121,7 @@ def knows_observers(evidence: Evidence) -> bool:
     group, own = evidence.group, evidence.records
     named = group.observer[group.observer != NOBODY]
     own_named = np.count_nonzero(own.observer != NOBODY)
-    return (
+    return bool(
         own_named >= _LEAST_NAMED_SHARE * len(own)
         and len(named) - own_named >= _LEAST_NAMED_SHARE * (len(group) - len(own))
         and np.count_nonzero(np.bincount(named)) >= _LEAST_OBSERVERS

@@ -47,7 +47,7 @@ def chance_of_a_record(visits: Floats, occupied: int, cells: Floats | None = Non
     for _ in range(_MOST_STEPS):
         if (short := wanted - cells @ chance) < 1e-3 * wanted:
             break
-        rate += short / (cells @ (visits * (1 - chance)))
+        rate += float(short / (cells @ (visits * (1 - chance))))
         chance = -np.expm1(-rate * visits)
     return chance
 

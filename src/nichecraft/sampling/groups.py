@@ -45,7 +45,7 @@ def target_groups(records: Sample, taxa: pl.DataFrame) -> dict[int, TargetGroup]
     )
     groups = named.group_by("name", maintain_order=True).agg("code", pl.col("kin").first())
     rows = {name: records[np.isin(records.species, codes)] for name, codes, _ in groups.rows()}
-    found = {}
+    found: dict[int, TargetGroup] = {}
     for name, codes, kin in groups.rows():
         others = [other for other, _, its in groups.rows() if other != name and its == kin]
         others = [other for other in others if len(rows[other])]

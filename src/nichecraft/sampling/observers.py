@@ -15,16 +15,15 @@ _NO_NAME = "|".join(
         "na|nan|a n|n s|c s|none|null|not recorded|available not|not provided|not specified|",
     )
 )
-_BETWEEN_NAMES = r"\s*[|;&]\s*|\s+(?:and|et al\b)\.?\s*"
 
 
 def observer_ids(names: pl.Series) -> Ints:
     """A number for each observer, in order of first appearance, or `NOBODY`.
 
-    Letter case, accents, punctuation and word order make no difference. A team counts as its
-    first member.
+    Letter case, accents, punctuation and word order make no difference. Reading the records has
+    already reduced a team to its first member.
 
-    >>> observer_ids(pl.Series(["Žofie Obs", "obs, zofie | B", "Anonymous", None, "B"])).tolist()
+    >>> observer_ids(pl.Series(["Žofie Obs", "obs, zofie", "Anonymous", None, "B"])).tolist()
     [0, 0, -1, -1, 1]
     """
     names = names.cast(pl.String).fill_null("")
@@ -32,8 +31,7 @@ def observer_ids(names: pl.Series) -> Ints:
     folded = spellings.str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()
     # These letters have no accent to strip, but are typed plain just as often.
     folded = folded.str.replace_many(list("øłđıæœß"), ["o", "l", "d", "i", "ae", "oe", "ss"])
-    first = folded.str.replace(rf"(?s)({_BETWEEN_NAMES}).*", "")
-    keys = first.str.extract_all(r"[\p{L}\p{N}]+").list.sort().list.join(" ")
+    keys = folded.str.extract_all(r"[\p{L}\p{N}]+").list.sort().list.join(" ")
     named = keys.filter(~keys.str.contains(f"^({_NO_NAME})$")).unique(maintain_order=True)
     numbers = keys.replace_strict(
         named, np.arange(len(named)), default=NOBODY, return_dtype=pl.Int32

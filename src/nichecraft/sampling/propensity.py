@@ -5,6 +5,7 @@ import numpy as np
 from nichecraft.arrays import Floats
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.drawing import condense
+from nichecraft.sampling.smoothing import totals
 from nichecraft.sampling.territory import Sites
 from nichecraft.sampling.visits import Reports
 
@@ -22,7 +23,7 @@ def propensities(
     ratios are shrunk towards 1 by a gamma prior, whose shape is large if all report alike.
     """
     reports, own = land.reports, Reports.of(evidence.records)
-    found = np.bincount(own.observer, minlength=observers)
+    found = totals(own.observer, None, observers)
     presences = evidence.records[own.rows[rng.permutation(own.site)[:_PILOT_ROWS]]]
     layers = land.sample(np.arange(len(land.cells))).layers
     propensity, shape = np.ones(observers), float(_SHAPES[-1])
@@ -31,7 +32,7 @@ def propensities(
         rows, weight = condense(effort, _PILOT_ROWS, rng)
         pilot = Sample.join(presences, land.sample(rows).as_background(weight))
         intensity = _intensity(pilot, evidence, layers, rng)
-        expected = np.bincount(reports.observer, land.gather(intensity)[reports.site], observers)
+        expected = totals(reports.observer, land.gather(intensity)[reports.site], observers)
         named = np.flatnonzero(expected[1:] > 0) + 1
         expected *= found[named].sum() / expected[named].sum()
         shape = likeliest_shape(found[named], expected[named])

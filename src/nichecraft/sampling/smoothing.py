@@ -77,17 +77,22 @@ class Smoother:
     def __call__(self, cells: Ints, weights: Floats) -> Floats:
         """The kernel sum in every cell, by cell number."""
         shape = self.grid.height, self.grid.width
-        binned = np.bincount(cells, weights, self.grid.size).reshape(shape)
+        binned = totals(cells, weights, self.grid.size).reshape(shape)
         smoothed, line = np.zeros(shape), np.zeros(3 * self.grid.width)
         _convolve(binned, self._down, self._across, self._wraps, line, smoothed)
         return smoothed.ravel()
+
+
+def totals(groups: Ints, weights: Floats | None, count: int) -> Floats:
+    """The sum of the weights in each of `count` groups."""
+    return np.bincount(groups, weights, count).astype(np.float64, copy=False)
 
 
 def _taps(bandwidths: Floats, farthest: int) -> Floats:
     """For each row, the kernel at 0, 1, 2 and more cells away."""
     away = np.arange(int(min(_REACH * bandwidths.max() + 0.5, farthest)) + 1)
     within = away <= _REACH * bandwidths[:, None] + 0.5
-    return within * np.exp(-0.5 * (away / bandwidths[:, None]) ** 2)
+    return np.where(within, np.exp(-0.5 * (away / bandwidths[:, None]) ** 2), 0.0)
 
 
 @vector_kernel

@@ -8,7 +8,7 @@ from nichecraft.arrays import Floats, Ints
 from nichecraft.geo.crs import LONLAT
 from nichecraft.geo.grid import Grid
 from nichecraft.sample import Evidence, Sample
-from nichecraft.sampling.smoothing import Lattice, Smoother
+from nichecraft.sampling.smoothing import Lattice, Smoother, totals
 from nichecraft.sampling.visits import Reports
 
 # A table has no cells, so its places are put on these, of about 10 m.
@@ -111,11 +111,11 @@ class Territory(Sites):
             cover[cover < np.minimum(_LEAST_COVER * np.median(1 / target), 1 / target.max())] = (
                 np.nan
             )
-            density = self._smoother(at_sites, counts * source) / cover
+            density: Floats = self._smoother(at_sites, counts * source) / cover
         else:
             density = self._smoother(at_sites, counts)
         if self._site_share:
-            on_sites = np.bincount(at_sites, counts, grid.size)
+            on_sites = totals(at_sites, counts, grid.size)
             on_sites /= self._smoother.cell_areas.repeat(grid.width)
             density *= np.sum(on_sites) / np.nansum(density) * (1 - self._site_share)
             density += self._site_share * on_sites
@@ -146,7 +146,7 @@ def _sampled_share(cells: Ints, width: int) -> float:
     side = 2
     while True:
         together = np.unique(row // side * width + col // side, return_counts=True)[1]
-        pairs = together @ (together - 1)
+        pairs = int(together @ (together - 1))
         if pairs >= min(_ENOUGH_PAIRS, len(cells) - 1):
             return float(min(max(pairs, 1) / len(cells) / (side**2 - 1), 1))
         side *= 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -12,27 +12,21 @@ from nichecraft.errors import InputError
 from nichecraft.geo.autocorrelation import morans_i
 from nichecraft.geo.neighbours import nearest_other
 from nichecraft.geo.sphere import distance_m
+from nichecraft.method_settings import MethodSettings
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling import environment
-from nichecraft.sampling.choices import refuse_unused
 from nichecraft.seeds import generator
-from nichecraft.settings import Settings
 
 FEW_LEFT = 30
 _WEAK_AUTOCORRELATION = 0.1
 _MORAN_DISTANCES = 30
 _MORAN_PLACES = 500
 _LEAST_FOR_MORAN = 10
-_USED_BY = {
-    "distances_km": ("distance",),
-    "cells": ("cell",),
-    "bins": ("environment",),
-    "components": ("environment",),
-}
+_UNKNOWN_RADIUS_M = 1e9
 Positive = Annotated[float, Field(gt=0)]
 
 
-class Thinning(Settings):
+class Thinning(MethodSettings):
     """Dropping clustered presences. Of several values, the best is chosen in each training fold."""
 
     method: Literal["none", "distance", "cell", "moran", "environment"] = "none"
@@ -49,14 +43,20 @@ class Thinning(Settings):
     components: int | None = Field(None, ge=1)
     """Bin this many principal components. With many predictors, few records share a bin."""
 
+    read_by: ClassVar[dict[str, tuple[str, ...]]] = {
+        "distances_km": ("distance",),
+        "cells": ("cell",),
+        "bins": ("environment",),
+        "components": ("environment",),
+    }
+
     @field_validator("distances_km", "cells", "bins", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return (value,) if isinstance(value, int | float) else value
 
     @model_validator(mode="after")
-    def _agrees_with_method(self) -> Self:
-        refuse_unused(self, "thinning", self.method, _USED_BY)
+    def _has_what_it_needs(self) -> Self:
         if self.method == "distance" and not self.distances_km:
             raise InputError("Thinning by distance needs one. Give it as thinning.distances_km.")
         return self
@@ -87,7 +87,8 @@ def thin(evidence: Evidence, settings: Thinning, seed: int = 0) -> Thinned:
     values = presences.X[:, ~evidence.variables.is_categorical]
     if by_moran:
         values = _in_environment(evidence, presences, 1)
-    trials, sets = [], []
+    trials: list[dict[str, float]] = []
+    sets = []
     for value, kept in _trials(evidence, presences, settings, rng):
         if by_moran and trials and kept.sum() < _LEAST_FOR_MORAN:
             break
@@ -118,7 +119,7 @@ def best_thinning(autocorrelation: Floats, kept: Floats) -> int:
 def _trials(
     evidence: Evidence, presences: Sample, settings: Thinning, rng: np.random.Generator
 ) -> Iterator[tuple[float, Mask]]:
-    rank = np.nan_to_num(presences.radius, nan=np.finfo(np.float32).max)
+    rank = np.nan_to_num(presences.radius, nan=_UNKNOWN_RADIUS_M)
     if settings.method == "environment":
         X = _in_environment(evidence, presences, settings.components)
         order = np.lexsort((rng.random(len(X)), rank))

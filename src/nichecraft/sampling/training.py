@@ -116,12 +116,13 @@ def _background(
     evidence: Evidence, presences: Sample, sampling: Sampling, seed: int, fold_of: FoldOf | None
 ) -> tuple[Sample, Details]:
     bias, settings, rng = sampling.bias, sampling.background, generator(seed, "sampler")
-    wanted, pool, details = settings.wanted(len(presences)), evidence.background, {}
+    wanted, pool = settings.wanted(len(presences)), evidence.background
+    details: Details = {}
     if settings.is_pseudo_absence:
         pool, details = pseudo_absences(evidence, presences, settings, rng, fold_of)
         if settings.method == "target_group":
-            sites = len(np.unique(evidence.group.site))
-            details |= {"group_sites": sites, "advice": advice_on_use(sites, len(presences))}
+            count = len(np.unique(evidence.group.site))
+            details |= {"group_sites": count, "advice": advice_on_use(count, len(presences))}
         return pool, details
     if bias.method in SMOOTHED:
         effort = estimate_effort(evidence, bias, seed)

@@ -8,6 +8,7 @@ from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.geo.grid import Grid
 from nichecraft.geo.sphere import EARTH_RADIUS_M, distance_m, unit_vectors
 from nichecraft.sample import Sample
+from nichecraft.sampling.smoothing import totals
 
 _PAIRS = 4000
 RANGE_SHARE = 0.6
@@ -41,7 +42,7 @@ class Reports:
 
     def counts(self, weights: Floats | None = None) -> Floats:
         """The reports, or their weights, summed by site."""
-        return np.bincount(self.site, weights, len(self.sites)).astype(np.float64)
+        return totals(self.site, weights, len(self.sites))
 
 
 def bandwidth_for(reports: Reports, centres: Floats, rng: np.random.Generator) -> float:
