@@ -165,9 +165,10 @@ def _tabulate(reference: Floats) -> _Tables:
     floor = np.empty((predictors, _BUCKETS), np.float32)
     for j, column in enumerate(columns):
         distinct, times = np.unique(column, return_counts=True)
-        below = times.cumsum()
+        percent = 100 * times.cumsum() / rows
         values[j, : len(distinct)] = distinct
-        similarity[j, 1 : len(distinct) + 1] = 200 * np.minimum(below, rows - below) / rows
+        # In dismo's order of operations, so that ties between predictors fall the same way.
+        similarity[j, 1 : len(distinct) + 1] = 2 * np.minimum(percent, 100 - percent)
         if len(distinct) == 1:
             similarity[j, 1] = 100
         bucket = ((distinct - low[j]) * per_unit[j]).clip(0, _BUCKETS - 1).astype(np.int64)

@@ -160,7 +160,7 @@ def _by_pairs(correlation: Floats, names: Sequence[str], free: Mask, most: float
     strength, dropped = np.abs(correlation - np.eye(len(names))).round(12), {}
     while (open_pairs := strength * (free[:, None] | free)).max() > most:
         pair = np.unravel_index(open_pairs.argmax(), open_pairs.shape)
-        stays, goes = sorted(pair, key=lambda j: (free[j], strength[j].sum().round(9), j))
+        stays, goes = sorted(map(int, pair), key=lambda j: (free[j], strength[j].sum().round(9), j))
         dropped[names[goes]] = f"its correlation with {names[stays]} is {correlation[pair]:.2f}"
         strength[goes] = strength[:, goes] = 0
     return dropped
@@ -169,7 +169,8 @@ def _by_pairs(correlation: Floats, names: Sequence[str], free: Mask, most: float
 def _by_inflation(
     correlation: Floats, names: Sequence[str], free: Mask, limit: float
 ) -> dict[str, str]:
-    left, dropped = list(range(len(names))), {}
+    left = list(range(len(names)))
+    dropped: dict[str, str] = {}
     while True:
         vif = np.where(free[left], inflation_factors(correlation[np.ix_(left, left)]), 0).round(6)
         worst = int(np.flatnonzero(vif == vif.max())[-1])

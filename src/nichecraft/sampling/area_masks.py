@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -93,7 +93,7 @@ def _the_short_way(polygon: shapely.Polygon) -> shapely.Geometry:
     return filled[0].difference(shapely.union_all(filled[1:]))
 
 
-def _repaired(geometry: Array | shapely.Geometry) -> Array | shapely.Geometry:
+def _repaired(geometry: Any) -> Any:
     return shapely.make_valid(geometry, method="structure", keep_collapsed=False)
 
 

@@ -141,7 +141,9 @@ class Polygons(_Polygonal, kind="area_polygons"):
     def outlines(self) -> list[Floats]:
         left, bottom, right, top = self.polygon.bounds
         rings = _rings(self.polygon, 4 * max(right - left, top - bottom) / _OUTLINE_VERTICES)
-        return [np.column_stack(transform(*ring.T, self.crs, LONLAT)) for ring in rings]
+        return [
+            np.column_stack(transform(ring[:, 0], ring[:, 1], self.crs, LONLAT)) for ring in rings
+        ]
 
 
 @dataclass(frozen=True, eq=False)

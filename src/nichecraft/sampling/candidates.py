@@ -66,7 +66,8 @@ def _darts(
     predictors: Predictors, area: Area, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Floats, Ints]:
     """The cells with values that `count` uniform places hit, those values, and the hits."""
-    hits, found, attempts, thrown = [], [], 3 * count, 0
+    hits: list[Ints] = []
+    found, attempts, thrown = [], 3 * count, 0
     while (short := count - sum(map(len, hits))) > 0 and thrown < _MOST_DARTS:
         darts = predictors.grid.cells_at(*area.random_places(attempts, rng))
         values = predictors.at_cells(darts)
