@@ -6,3 +6,12 @@ from .table import FLAGS as FLAGS
 from .table import REASONS as REASONS
 from .table import Records as Records
 from .values import numbers as numbers
+from .citation import derived_dataset as derived_dataset
+from .cleaning import Outcome as Outcome
+from .cleaning import clean_records as clean_records
+from .cleaning.settings import Cleaning as Cleaning
+from .filters import Filters as Filters
+from .filters import filter_records as filter_records
+from .gazetteers import Gazetteers as Gazetteers
+from .radius import radii as radii
+from .table import flagged as flagged

@@ -54,6 +54,7 @@ REASONS: Mapping[str, str] = {
 }
 FLAGS: Mapping[str, str] = {
     **REASONS,
+    "swap_or_sign": "that would fit with swapped axes or another sign",
     "possibly_obscured": "with a place that may have been blurred",
     "fill_uncertainty": "with an uncertainty that is probably a program's default",
     "provider_doubts_place": "with coordinates that the provider doubts",

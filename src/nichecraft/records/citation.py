@@ -1,0 +1,27 @@
+"""What GBIF's data user agreement asks for: credit to the datasets whose records were used."""
+
+import polars as pl
+
+from nichecraft.records.table import Records
+
+_GBIF_KEY = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
+
+
+def derived_dataset(records: Records) -> pl.DataFrame:
+    """`datasetKey`, `records` and `license` of the kept GBIF records; empty for other sources.
+
+    The first two columns are what registering a derived dataset with GBIF needs, to get a DOI.
+    """
+    used = pl.col("reason").is_null() & (records.provider == "GBIF")
+    return (
+        records.table.lazy()
+        .filter(used)
+        .group_by(datasetKey="dataset")
+        .agg(
+            records=pl.len(), license=pl.col("license").drop_nulls().unique().cast(pl.String).sort()
+        )
+        .with_columns(pl.col("datasetKey").cast(pl.String), pl.col("license").list.join(";"))
+        .filter(pl.col("datasetKey").str.contains(_GBIF_KEY))
+        .sort("records", "datasetKey", descending=[True, False])
+        .collect()
+    )

@@ -1,0 +1,109 @@
+"""Coordinate cleaning, after CoordinateCleaner (Zizka et al. 2019, doi 10.1111/2041-210X.13152)."""
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from nichecraft.arrays import Floats, Mask
+from nichecraft.errors import InputError
+from nichecraft.geo import outlines
+from nichecraft.records.cleaning.checks import Checks, NotRun
+from nichecraft.records.cleaning.settings import Cleaning, Test
+from nichecraft.records.cleaning.suggestions import Inside, region_of, suggest
+from nichecraft.records.table import Records
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one test found. `test` is also the flag and the reason that it gives to records."""
+
+    test: str
+    flagged: int | None = None
+    """None if the test was not run, which is never the same as passed."""
+    set_aside: int = 0
+    not_run: str = ""
+    """Why it was not run."""
+
+
+def clean_records(
+    records: Records, cleaning: Cleaning | None = None, inside: Inside | None = None
+) -> tuple[Records, list[Outcome]]:
+    """Test the kept records' coordinates, and suggest fixes for swapped axes and lost signs.
+
+    `inside(longitude, latitude)` says which places have predictor values. The table gains
+    `suggested_longitude` and `suggested_latitude`; no record is ever moved.
+    """
+    cleaning = cleaning or Cleaning()
+    if cleaning.gazetteers and not cleaning.gazetteers.is_dir():
+        raise InputError(f"There is no folder of gazetteers {cleaning.gazetteers}.")
+    checks = Checks(records, cleaning)
+    invalid = records.table["reason"].eq("invalid_coordinates").sum()
+    outcomes = [Outcome("invalid_coordinates", int(invalid), int(invalid))]
+    for test in get_args(Test):
+        name = "land" if test == "seas" and cleaning.habitat == "sea" else test
+        try:
+            if not cleaning.runs(test):
+                raise NotRun("it is switched off")
+            if not len(checks.rows):
+                raise NotRun("no kept record has coordinates")
+            marked = getattr(checks, test)()
+        except NotRun as why:
+            outcomes.append(Outcome(name, not_run=str(why)))
+            continue
+        lost = marked & ~checks.spared.get(test, np.False_) & (test in cleaning.set_aside)
+        records = records.flagging(_spread(checks, marked), name)
+        records = records.setting_aside(_spread(checks, lost), name)
+        outcomes.append(Outcome(name, int(marked.sum()), int(lost.sum())))
+    if len(on_grid := np.flatnonzero(~np.isnan(checks.grid_steps))):
+        steps = pl.Series(dtype=pl.Float32).clear(len(records))
+        steps.scatter(checks.rows.gather(on_grid), checks.grid_steps[on_grid])
+        table = records.table.with_columns(pl.max_horizontal("step_degrees", steps))
+        records = replace(records, table=table)
+    return _with_suggestions(records, checks, inside), outcomes
+
+
+def _spread(checks: Checks, marked: Mask) -> Mask:
+    whole = np.zeros(len(checks.records), dtype=bool)
+    whole[checks.rows.to_numpy()[marked]] = True
+    return whole
+
+
+def _with_suggestions(records: Records, checks: Checks, inside: Inside | None) -> Records:
+    habitat = checks.cleaning.habitat
+
+    def habitable(x: Floats, y: Floats) -> Mask:
+        # The predictors know better than a coastline where the species can live.
+        if inside is not None:
+            return np.asarray(inside(x, y), dtype=bool)
+        if habitat == "any":
+            return np.ones(len(x), dtype=bool)
+        return (outlines.country_at(x, y) == outlines.AT_SEA) == (habitat == "sea")
+
+    suspect = np.zeros(len(checks.x), dtype=bool)
+    if len(suspect):
+        use_coast = inside is None and habitat != "any"
+        suspect = checks.seas() if use_coast else ~habitable(checks.x, checks.y)
+        if habitat == "land":
+            suspect |= checks.abroad & (checks.located != outlines.AT_SEA)
+    rows, x, y = checks.rows.to_numpy()[suspect], checks.x[suspect], checks.y[suspect]
+    if records.out_of_range.height:
+        more = (records.out_of_range[name].to_numpy() for name in ("index", "x", "y"))
+        rows, x, y = (np.concatenate(pair) for pair in zip((rows, x, y), more, strict=True))
+    region = region_of(checks.x[~suspect], checks.y[~suspect])
+    fixes = suggest(x, y, checks.all_stated[rows], region, habitable, habitat == "land")
+    found = ~np.isnan(fixes[0])
+    columns = [
+        pl.Series(f"suggested_{axis}", dtype=pl.Float64)
+        .clear(len(records))
+        .scatter(rows[found], fix[found])
+        for axis, fix in zip(("longitude", "latitude"), fixes, strict=True)
+    ]
+    records = replace(records, table=records.table.with_columns(columns))
+    if found.any():
+        records = records.flagging(columns[0].is_not_null(), "swap_or_sign").noting(
+            f"{found.sum():,} records would fit if their axes were swapped or their signs changed. "
+            "The table of records suggests coordinates for them; none was moved."
+        )
+    return records

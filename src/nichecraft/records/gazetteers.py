@@ -1,0 +1,164 @@
+"""The reference places that cleaning needs and that no package ships."""
+
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import polars as pl
+
+from nichecraft import files
+from nichecraft.arrays import Floats
+from nichecraft.errors import InputError, ServiceError, unknown
+from nichecraft.records.columns import find_column
+from nichecraft.records.formats import open_sheet, read_table
+from nichecraft.records.formats.sheet import GEOMETRY, column
+from nichecraft.records.read import read_records
+from nichecraft.records.reading import Reading
+from nichecraft.records.values import numbers
+
+FILES = {
+    "countryref": "countryref.csv",
+    "institutions": "institutions.csv",
+    "hotspots": "hotspots.csv",
+    "urban": "urban.parquet",
+}
+# The gazetteer behind each test.
+TESTS = dict.fromkeys(("capitals", "centroids", "provinces"), "countryref") | {
+    name: name for name in ("institutions", "hotspots", "urban")
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str
+    sha256: str | None = None
+
+
+_COORDINATE_CLEANER = (
+    "https://raw.githubusercontent.com/ropensci/CoordinateCleaner/"
+    "9195fb64154dd20a921a412b5e4d24cc18d3803c/data"
+)
+SOURCES: Mapping[str, Source] = {
+    "countryref": Source(
+        f"{_COORDINATE_CLEANER}/countryref.rda",
+        "143274c6efcd6b648f63ee76f7b9cdebfac999581f7de056a7bce326875851bf",
+    ),
+    "institutions": Source(
+        f"{_COORDINATE_CLEANER}/institutions.rda",
+        "55230b44ae6ae8e031f5eb10e7114526664f5e08db67807064a6157fa3203bf1",
+    ),
+    # Natural Earth's addresses have no versions, so there is no checksum to expect.
+    "urban": Source("https://naturalearth.s3.amazonaws.com/50m_cultural/ne_50m_urban_areas.zip"),
+}
+
+
+class Gazetteers:
+    """A folder of gazetteers: the one given, else NICHECRAFT_GAZETTEERS, else the user's own."""
+
+    def __init__(self, folder: Path | str | None = None) -> None:
+        chosen = folder or os.environ.get("NICHECRAFT_GAZETTEERS")
+        self.folder = Path(chosen or platformdirs.user_data_path("nichecraft") / "gazetteers")
+
+    def has(self, name: str) -> bool:
+        return (self.folder / FILES[name]).is_file()
+
+    def checksums(self) -> dict[str, str]:
+        """The SHA-256 of each gazetteer that is there, by file name."""
+        return {
+            file: files.checksum(self.folder / file) for n, file in FILES.items() if self.has(n)
+        }
+
+    def points(self, test: str) -> Floats:
+        """Rows of longitude and latitude."""
+        path = self.folder / FILES[TESTS[test]]
+        try:
+            table = pl.read_csv(path, infer_schema=False, glob=False)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"Cannot read {path}. Run `nichecraft gazetteers` again.") from error
+        return _points(table, test).drop_nulls().unique().to_numpy()
+
+    def download(self, name: str, source: Source) -> None:
+        import pooch
+
+        with tempfile.TemporaryDirectory() as scratch:
+            fetch = pooch.HTTPDownloader(timeout=60)
+            target = Path(scratch) / source.url.rpartition("/")[2]
+            try:
+                fetch(source.url, str(target), None)
+            except OSError as error:
+                raise ServiceError(
+                    f"Cannot download {source.url} ({type(error).__name__}). Try again, or fetch "
+                    f"it elsewhere and use `nichecraft gazetteers --file {name}=PATH`."
+                ) from error
+            if source.sha256 and files.checksum(target) != source.sha256:
+                raise ServiceError(f"{source.url} does not have the expected checksum. Not used.")
+            self.install(name, target)
+
+    def install(self, name: str, path: Path) -> None:
+        """Take a local file: a table, an R data file, or for "urban" a layer of polygons."""
+        if name not in FILES:
+            raise unknown("gazetteer", name, FILES)
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(scratch) / FILES[name]
+            if name == "urban":
+                import shapely
+
+                pl.DataFrame({GEOMETRY: list(shapely.to_wkb(read_polygons(path)))}).write_parquet(
+                    copy
+                )
+            else:
+                table = _r_table(path) if path.suffix.lower() == ".rda" else read_table(path)
+                if name != "countryref":
+                    places = read_records(table, names="as_written").table.drop_nulls("longitude")
+                    table = places.select(decimalLongitude="longitude", decimalLatitude="latitude")
+                for test in (test for test, source in TESTS.items() if source == name):
+                    _points(table, test)
+                table.write_csv(copy)
+            with files.atomic(self.folder / FILES[name]) as target:
+                shutil.copyfile(copy, target)
+
+
+def read_polygons(path: Path) -> Any:
+    """The polygons of a spatial file, in longitude and latitude."""
+    import shapely
+
+    from nichecraft.geo.crs import LONLAT, transform
+
+    with open_sheet(path, Reading()) as sheet:
+        if GEOMETRY not in sheet.columns or sheet.rows.collect_schema()[GEOMETRY] != pl.Binary:
+            raise InputError(f"{path} is not a spatial layer. Give a GeoPackage or a shapefile.")
+        shapes = shapely.from_wkb(sheet.collect(column(GEOMETRY)).to_series().to_numpy())
+    shapes = shapes[shapely.get_dimensions(shapes) == 2]
+    if not len(shapes):
+        raise InputError(f"{path} holds no polygons.")
+    crs = sheet.crs or LONLAT
+    shapes = shapely.transform(shapes, lambda x, y: transform(x, y, crs, LONLAT), interleaved=False)
+    if abs(shapely.total_bounds(shapes)).max() > 360:
+        raise InputError(f"{path} is not in degrees, and states no coordinate system (CRS).")
+    return shapes
+
+
+def _points(table: pl.DataFrame, test: str) -> pl.DataFrame:
+    names = ["decimalLongitude", "decimalLatitude"]
+    if TESTS[test] == "countryref":
+        names = [f"{'capital' if test == 'capitals' else 'centroid'}.{x}" for x in ("lon", "lat")]
+        kind = "province" if test == "provinces" else "country"
+        table = table.filter(table[find_column(table.columns, "type")] == kind)
+    return pl.DataFrame([numbers(table[find_column(table.columns, name)]) for name in names])
+
+
+def _r_table(path: Path) -> pl.DataFrame:
+    import rdata
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            (table,) = rdata.read_rda(path, default_encoding="utf8").values()
+    except (OSError, ValueError, NotImplementedError) as error:
+        raise InputError(f"Cannot read {path} as an R data file with one table.") from error
+    return read_table(table)
