@@ -1,16 +1,34 @@
 """Which checks run, and in what order."""
 
+from nichecraft.diagnostics.bias import bias_findings
 from nichecraft.diagnostics.cleaning import cleaning_findings
+from nichecraft.diagnostics.dates import time_findings
+from nichecraft.diagnostics.effort import Effort
 from nichecraft.diagnostics.finding import Finding
+from nichecraft.diagnostics.position import position_findings
+from nichecraft.diagnostics.sample_size import sample_size_findings, unprepared_finding
 from nichecraft.diagnostics.settings import Auditing
-from nichecraft.diagnostics.subject import Subject
+from nichecraft.diagnostics.subject import Case, Subject
 
 
 def quick_findings(subject: Subject, settings: Auditing) -> list[Finding]:
     """The checks that need no refit, by topic."""
-    return list(cleaning_findings(subject))
+    if subject.evidence is None:
+        return [*cleaning_findings(subject), unprepared_finding(subject, settings)]
+    case = Case(subject, subject.evidence, settings)
+    return _quick(case, Effort.of(case))
 
 
 def full_findings(subject: Subject, settings: Auditing) -> list[Finding]:
     """The quick checks, and those that refit Maxent or read the whole calibration area."""
     return quick_findings(subject, settings)
+
+
+def _quick(case: Case, effort: Effort) -> list[Finding]:
+    return [
+        *cleaning_findings(case.subject),
+        *sample_size_findings(case),
+        *position_findings(case),
+        *bias_findings(case, effort),
+        *time_findings(case),
+    ]

@@ -8,8 +8,11 @@ import polars as pl
 
 from nichecraft.arrays import Floats, Ints
 from nichecraft.diagnostics.settings import Auditing
+from nichecraft.figures import Plot, Series
+from nichecraft.metrics.discrimination import mean_ranks, spearman
 from nichecraft.partitions import Partition
 from nichecraft.positions import Positioning
+from nichecraft.positions.likelihood import Basis, fit_points
 from nichecraft.positions.space import Space, at_random, available
 from nichecraft.predictors import Predictors
 from nichecraft.sample import Evidence, Sample
@@ -96,11 +99,36 @@ class Case:
 
     @cached_property
     def relevance(self) -> Floats:
-        """Shares for the columns of `space`: how far the records depart from the area on each.
+        """Shares for the columns of `space`: the final model's importance, or else equal."""
+        names, known = self.evidence.variables.names, self.subject.importance
+        shares = np.array([known.get(names[column], 0.0) for column in self.space.columns]) + 1e-9
+        return shares / shares.sum()
 
-        The same before and after a fit, so that a run and an audit reach the same verdict.
-        """
-        standard = self.space.standardised(self.some_sites.X)
-        variance = standard.var(axis=0).clip(min=0.01)
-        divergence = standard.mean(axis=0) ** 2 + variance - 1 - np.log(variance) + 1e-6
-        return divergence / divergence.sum()
+    @cached_property
+    def basis(self) -> Basis:
+        """Linear and quadratic features: enough to tell, in milliseconds, what moves the map."""
+        return Basis.of(self.available.X, self.evidence.variables.is_categorical, flexible=False)
+
+    @cached_property
+    def features(self) -> Floats:
+        return self.basis(self.available.X)
+
+    def sketch(self, records: Sample, against: Sample | None = None) -> Floats:
+        """The coefficients of a simple model, by default against the whole area."""
+        if against is None:
+            return fit_points(self.features, self.available.weight, self.basis(records.X))
+        return fit_points(self.basis(against.X), against.weight, self.basis(records.X))
+
+    def agreement(self, first: Floats, second: Floats) -> float:
+        """The rank correlation of two simple models' maps; 1 if there is nothing to rank."""
+        return float(np.nan_to_num(spearman(self.features @ first, self.features @ second), nan=1))
+
+    def ranks_plot(self, first: Floats, second: Floats, x_label: str, y_label: str) -> Plot:
+        some = self.features[:: len(self.features) // 400 + 1]
+        x, y = (
+            (mean_ranks(some @ model) / len(some)).astype(np.float32) for model in (first, second)
+        )
+        caption = "Cells ranked by two simple models; on the diagonal, they agree"
+        return Plot(
+            caption, f"Rank, {x_label}", f"Rank, {y_label}", (Series("points", x, y, "cells"),)
+        )

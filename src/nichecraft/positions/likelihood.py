@@ -5,85 +5,141 @@ features and a Gaussian prior, so Newton's method reaches in a few steps what EM
 of full fits to approach.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.sample import Sample
 
 _KNOTS = (0.15, 0.38, 0.62, 0.85)
 _MOST_CLASSES = 30
 # Prior standard deviations of the coefficients, on standardised predictors.
-_LINEAR, _QUADRATIC, _HINGE, _CLASS = 0.7, 0.35, 0.25, 0.7
-_MOST_STEPS, _ENOUGH_GAIN = 25, 0.01
+_LINEAR, _QUADRATIC, _HINGE, _CLASS = 0.85, 0.5, 0.35, 0.7
+_PRODUCT, _INTERACTING = 0.25, 6
+_OWN_TREND = 0.5
+_MOST_STEPS = 25
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Linear, quadratic, hinge and class features, each scaled to a standard normal prior."""
+    """Maxent's kinds of feature, each scaled to a standard normal prior."""
 
     continuous: Ints
     mean: Floats
     spread: Floats
     limits: Floats
     knots: Floats
+    axes: Floats
+    """The leading principal components, which interact in pairs."""
     classes: tuple[tuple[int, Floats], ...]
 
     @classmethod
-    def of(cls, X: Floats, categorical: Mask, hinges: bool = True) -> "Basis":
+    def of(cls, X: Floats, categorical: Mask, flexible: bool = True) -> "Basis":
         continuous = np.flatnonzero(~categorical & (np.ptp(X, axis=0) > 0))
         values = X[:, continuous].astype(np.float64)
         mean, spread = values.mean(axis=0), values.std(axis=0)
-        levels = np.quantile((values - mean) / spread, (0, 1, *_KNOTS), axis=0)
+        z = (values - mean) / spread
+        levels = np.quantile(z, (0, 1, *_KNOTS), axis=0)
         classes = []
         for column in np.flatnonzero(categorical).tolist():
             codes, counts = np.unique(X[:, column], return_counts=True)
             classes.append((column, codes[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]))
-        knots = levels[2:] if hinges else levels[:0]
-        return cls(continuous, mean, spread, levels[:2], knots, tuple(classes))
+        axes = np.linalg.eigh(z.T @ z)[1][:, ::-1][:, : _INTERACTING * flexible]
+        knots = levels[2:] if flexible else levels[:0]
+        return cls(continuous, mean, spread, levels[:2], knots, axes, tuple(classes))
 
     def __call__(self, X: Floats) -> Floats:
         z = ((X[:, self.continuous] - self.mean) / self.spread).clip(*self.limits)
-        features = [_LINEAR * z, _QUADRATIC * z**2]
+        scores, (first, second) = z @ self.axes, np.triu_indices(self.axes.shape[1], 1)
+        features = [_LINEAR * z, _QUADRATIC * z**2, _PRODUCT * scores[:, first] * scores[:, second]]
         features += [_HINGE * np.abs(z - knot) for knot in self.knots]
         features += [_CLASS * (X[:, [column]] == codes) for column, codes in self.classes]
         return np.hstack(features)
 
 
-def fit_density(
-    background: Floats, area: Floats, cells: Floats, share: Floats, owner: Ints
-) -> tuple[Floats, Floats]:
-    """Coefficients, and for each of `cells` the chance that its record came from there.
+class Density(NamedTuple):
+    coefficients: Floats
+    chance: Floats
+    """For each row of cells, that its record came from there."""
+    support: float
+    """The log marginal likelihood, by Laplace's approximation."""
 
-    `background` and `cells` are rows of features. `area` weighs the former. `owner` numbers the
-    records from 0 in order, and `share` is each cell's part of its record's disc.
+
+def cell_chances(basis: Basis, area: Sample, cells: Sample, owner: Ints, precise: Floats) -> Floats:
+    """For each of `cells`, the chance that its record was made there.
+
+    Imprecise records may come from other habitats than precise ones do. They get a trend of their
+    own where the records support one, and otherwise borrow all they can from the precise records.
     """
-    starts = np.flatnonzero(np.diff(owner, prepend=-1))
-    count, log_area, log_share = len(starts), np.log(area), np.log(share)
+    background, rows = basis(area.X), basis(np.vstack([cells.X, precise]))
+    share = np.append(cells.weight, np.ones(len(precise)))
+    counts = [int(owner[-1]) + 1, len(precise)]
+    owner = np.append(owner, counts[0] + np.arange(len(precise)))
+    best = fit_density([(background, sum(counts))], area.weight, rows, share, owner)
+    if len(precise) and (width := len(basis.continuous)):
+
+        def with_trend(features: Floats, side: Floats | int) -> Floats:
+            return np.hstack([features, side * _OWN_TREND / _LINEAR * features[:, :width]])
+
+        kinds = [(with_trend(background, side), n) for side, n in zip((1, -1), counts, strict=True)]
+        rows = with_trend(rows, np.where(owner < counts[0], 1.0, -1.0)[:, None])
+        start = np.append(best.coefficients, np.zeros(width))
+        apart = fit_density(kinds, area.weight, rows, share, owner, start)
+        best = max(best, apart, key=lambda density: density.support)
+    return best.chance[: len(cells)]
+
+
+def fit_density(
+    kinds: Sequence[tuple[Floats, int]],
+    area: Floats,
+    cells: Floats,
+    share: Floats,
+    owner: Ints,
+    start: Floats | None = None,
+    enough_gain: float = 0.01,
+) -> Density:
+    """Maximise the likelihood of records, each of which lies in one of its `cells`.
+
+    Each kind of record has the background's features, which `area` weighs, and its count.
+    `owner` numbers the records from 0 in order; `share` is a cell's part of its record's disc.
+    """
+    starts, log_area, log_share = (
+        np.flatnonzero(np.diff(owner, prepend=-1)),
+        np.log(area),
+        np.log(share),
+    )
     unsure = np.flatnonzero(np.bincount(owner)[owner] > 1)
 
-    def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        everywhere = background @ coefficients + log_area
-        mass = np.exp(everywhere - everywhere.max())
+    def evaluate(coefficients: Floats) -> tuple[float, list[Floats], Floats]:
         within = cells @ coefficients + log_share
         tops = np.maximum.reduceat(within, starts)
         chance = np.exp(within - tops[owner])
         totals = np.add.reduceat(chance, starts)
-        fit = (tops + np.log(totals)).sum() - count * (everywhere.max() + np.log(mass.sum()))
-        return fit - coefficients @ coefficients / 2, mass / mass.sum(), chance / totals[owner]
+        value, masses = (tops + np.log(totals)).sum() - coefficients @ coefficients / 2, []
+        for background, count in kinds:
+            everywhere = background @ coefficients + log_area
+            mass = np.exp(everywhere - everywhere.max())
+            value -= count * (everywhere.max() + np.log(mass.sum()))
+            masses.append(mass / mass.sum())
+        return value, masses, chance / totals[owner]
 
-    coefficients = np.zeros(background.shape[1])
-    value, mass, chance = evaluate(coefficients)
+    coefficients = np.zeros(cells.shape[1]) if start is None else start
+    value, masses, chance = evaluate(coefficients)
     for _ in range(_MOST_STEPS):
-        expected = mass @ background
-        gradient = chance @ cells - count * expected - coefficients
-        information = count * _scatter(background - expected, mass)
+        gradient, information = chance @ cells - coefficients, np.zeros((len(coefficients),) * 2)
+        for (background, count), mass in zip(kinds, masses, strict=True):
+            expected = mass @ background
+            gradient -= count * expected
+            information += count * _scatter(background - expected, mass)
         if len(unsure):  # what is lost by not knowing the cells (Louis 1982)
             means = np.add.reduceat(cells * chance[:, None], starts)
             information -= _scatter(cells[unsure] - means[owner[unsure]], chance[unsure])
         curvature, axes = np.linalg.eigh(information)
         step = axes @ (gradient @ axes / (np.abs(curvature) + 1))
-        if gradient @ step < _ENOUGH_GAIN:
+        if gradient @ step < enough_gain:
             break
         for length in 0.5 ** np.arange(20):
             trial = evaluate(coefficients + length * step)
@@ -91,8 +147,17 @@ def fit_density(
                 break
         else:
             break
-        coefficients, (value, mass, chance) = coefficients + length * step, trial
-    return coefficients, chance
+        coefficients, (value, masses, chance) = coefficients + length * step, trial
+    return Density(coefficients, chance, value - np.log1p(curvature.clip(min=0)).sum() / 2)
+
+
+def fit_points(
+    background: Floats, area: Floats, points: Floats, enough_gain: float = 0.1
+) -> Floats:
+    """The coefficients for records whose cells are known."""
+    count = len(points)
+    arguments = (area, points, np.ones(count), np.arange(count), None, enough_gain)
+    return fit_density([(background, count)], *arguments).coefficients
 
 
 def _scatter(centred: Floats, weight: Floats) -> Floats:

@@ -8,11 +8,11 @@ import numpy as np
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.errors import InputError
 from nichecraft.geo.sphere import unit_vectors
-from nichecraft.positions.likelihood import Basis, fit_density
+from nichecraft.positions.likelihood import Basis, cell_chances
 from nichecraft.positions.radii import radius_in_cells
 from nichecraft.positions.settings import Positioning
 from nichecraft.positions.space import Space, at_random, available
-from nichecraft.positions.surroundings import least_of_each
+from nichecraft.positions.surroundings import condensed, least_of_each, numbered
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.training import TrainingRows
 from nichecraft.seeds import generator
@@ -190,28 +190,13 @@ def _likelihood(fold: _Fold) -> TrainingRows:
     # Where a record was made depends on effort too, so this model is not corrected for effort.
     area = at_random(available(fold.evidence), _MOST_BACKGROUND, fold.rng)
     precise = at_random(fold.precise, _MOST_PRECISE, fold.rng)
-    X = np.vstack([cells.X, precise.X[:, : fold.width]])
     basis = Basis.of(area.X, fold.evidence.variables.is_categorical)
-    owner = np.cumsum(np.diff(row, prepend=row[0]) != 0)
-    _, chance = fit_density(
-        basis(area.X),
-        area.weight,
-        basis(X),
-        np.append(cells.weight, np.ones(len(precise))),
-        np.append(owner, owner[-1] + 1 + np.arange(len(precise))),
-    )
-    kept, share = _condensed(chance[: len(cells)], owner, fold.rng)
+    owner = numbered(row)
+    chance = cell_chances(basis, area, cells, owner, precise.X[:, : fold.width])
+    # A few cells for each record keep every model quick.
+    each = int(np.clip(_MOST_CELLS // (owner[-1] + 1), 1, _MOST_CELLS_EACH))
+    kept, share = condensed(chance, owner, each, fold.rng)
     return fold.moved(cells[kept], row[kept], share)
-
-
-def _condensed(chance: Floats, owner: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """A few cells for each record, by systematic sampling, so that every model stays quick."""
-    records = int(owner[-1]) + 1
-    each = int(np.clip(_MOST_CELLS // records, 1, _MOST_CELLS_EACH))
-    within = (np.arange(each) + rng.uniform(0.001, 0.999, (records, 1))) / each
-    drawn = np.cumsum(chance).searchsorted(np.arange(records)[:, None] + within)
-    kept, times = np.unique(drawn, return_counts=True)
-    return kept, times / each
 
 
 _METHODS: dict[str, Callable[[_Fold], TrainingRows]] = {

@@ -78,6 +78,22 @@ def cells_within(
     )
 
 
+def numbered(record: Ints) -> Ints:
+    """0, 1, 2 and so on for the records, whose rows are together."""
+    return np.cumsum(np.diff(record, prepend=record[:1]) != 0)
+
+
+def condensed(
+    share: Floats, owner: Ints, each: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """At most `each` rows of every record, by systematic sampling, and their new shares."""
+    records = int(owner[-1]) + 1
+    within = (np.arange(each) + rng.uniform(0.001, 0.999, (records, 1))) / each
+    drawn = np.cumsum(share).searchsorted(np.arange(records)[:, None] + within)
+    kept, times = np.unique(drawn, return_counts=True)
+    return kept, times / each
+
+
 def least_of_each(record: Ints, cost: Floats) -> Ints:
     """For each record, its row with the least cost."""
     order = np.lexsort((cost, record))

@@ -1,0 +1,112 @@
+"""How effort falls away from roads, rivers, towns and reserves (Zizka et al. 2021)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from nichecraft.arrays import Floats
+from nichecraft.diagnostics.settings import Auditing
+from nichecraft.errors import InputError
+from nichecraft.geo.crs import LONLAT, transform
+from nichecraft.geo.sphere import metres_of, unit_vectors
+from nichecraft.positions.likelihood import fit_points
+from nichecraft.predictors import read_predictors
+from nichecraft.predictors.layers import RASTER_SUFFIXES
+
+_VERTICES = 1_000_000
+# Wide enough, on standardised distances, to leave the estimate that of maximum likelihood.
+_PRIOR_SPREAD = 300.0
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    remoteness: Callable[[Floats], Floats]
+    """At rows of longitude and latitude: kilometres, or for population minus its logarithm."""
+    is_distance: bool = True
+
+
+def access_factors(settings: Auditing) -> list[Factor]:
+    """The study's access layers. Each file is opened once for all species."""
+    factors = [Factor(path.stem, _opened(path)) for path in settings.access]
+    if settings.population:
+        people = _opened(settings.population, raster=True)
+        factors.append(Factor("population", lambda at: -np.log1p(people(at).clip(min=0)), False))
+    return factors
+
+
+def decay_rates(
+    at_records: Floats,
+    at_area: Floats,
+    area: Floats,
+    habitat: tuple[Floats, Floats] | None = None,
+) -> Floats:
+    """The w of a Poisson rate q exp(-w . d), by maximum likelihood; no w is negative.
+
+    `habitat` is features of the records and of the area, fitted alongside so that a species'
+    preferences are not taken for effort (Warton et al. 2013).
+    """
+    of_records, of_area = habitat or (at_records[:, :0], at_area[:, :0])
+    middle, spread = at_area.mean(axis=0), at_area.std(axis=0)
+    rates, used = np.zeros(len(spread)), np.flatnonzero(spread > 0)
+    while len(used):
+        scale = -_PRIOR_SPREAD / spread[used]
+        background = np.hstack([(at_area - middle)[:, used] * scale, of_area])
+        points = np.hstack([(at_records - middle)[:, used] * scale, of_records])
+        fitted = -fit_points(background, area, points, 1e-8)[: len(used)] * scale
+        if fitted.min() >= 0:
+            rates[used] = fitted
+            break
+        used = np.delete(used, (fitted * spread[used]).argmin())
+    return rates
+
+
+def _opened(path: Path, raster: bool = False) -> Callable[[Floats], Floats]:
+    if not path.is_file():
+        raise InputError(f"The audit's access layer was not found: there is no file {path}.")
+    is_raster = raster or path.suffix.lower() in RASTER_SUFFIXES
+    return (_raster if is_raster else _features)(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _raster(path: Path, _modified: int) -> Callable[[Floats], Floats]:
+    layer = read_predictors(path)
+    if len(layer.layers) > 1:
+        raise InputError(f"An access layer must have one band, but {path} has several.")
+    return lambda places: layer.extract(*places.T)[:, 0].astype(np.float64)
+
+
+@lru_cache(maxsize=16)
+def _features(path: Path, _modified: int) -> Callable[[Floats], Floats]:
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+    from scipy.spatial import KDTree
+
+    try:
+        meta, _, wkb, _ = pyogrio.raw.read(path, layer=0, columns=[], force_2d=True)
+    except (DataSourceError, DataLayerError) as error:
+        raise InputError(f"Cannot read the access layer {path}: {error}") from error
+    shapes = shapely.get_parts(shapely.from_wkb([] if wkb is None else wkb, "fix"))
+    if not shapely.get_num_coordinates(shapes).sum() or meta["crs"] is None:
+        raise InputError(f"The access layer {path} needs shapes and a coordinate reference system.")
+    # Lines become close-set points, so that one tree on the sphere finds the nearest of any shape.
+    step = max(shapely.length(shapes).sum() / _VERTICES, 1e-9)
+    vertices = shapely.get_coordinates(shapely.segmentize(shapes, step))
+    vectors = unit_vectors(*transform(*vertices.T, meta["crs"], LONLAT))
+    vectors = vectors[np.isfinite(vectors).all(axis=1)]
+    tree = KDTree(vectors, leafsize=64, compact_nodes=False, balanced_tree=False)
+    areas = shapes[shapely.area(shapes) > 0]
+    shapely.prepare(areas)
+
+    def kilometres(places: Floats) -> Floats:
+        distance = metres_of(tree.query(unit_vectors(*places.T), eps=0.01)[0]) / 1000
+        if len(areas):
+            points = shapely.points(*transform(*places.T, LONLAT, meta["crs"]))
+            distance[shapely.STRtree(points).query(areas, "contains")[1]] = 0
+        return distance
+
+    return kilometres

@@ -1,0 +1,251 @@
+"""Whether effort was uneven, whether that bends the map, and which correction fits."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from nichecraft.arrays import Floats
+from nichecraft.diagnostics.effort import Access, Effort
+from nichecraft.diagnostics.environment import conditions_plot, covered, density, enfa, schoeners_d
+from nichecraft.diagnostics.finding import REVIEW, Check, Finding, Level, graded, length, percent
+from nichecraft.diagnostics.subject import Case
+from nichecraft.errors import listing
+from nichecraft.figures import Plot, Series
+from nichecraft.geo.neighbours import nearest_other
+from nichecraft.positions.space import at_random
+from nichecraft.sample import Sample
+
+EFFORT = Check("bias", "effort", f"{REVIEW}; Phillips et al. 2009")
+CLUSTERING = Check("bias", "clustering", "Clark and Evans 1954")
+ENVIRONMENT = Check("bias", "environment", "Hirzel et al. 2002; Broennimann et al. 2012")
+ACCESS = Check("bias", "accessibility", "Zizka et al. 2021")
+CORRECTION = Check("bias", "correction")
+
+# The fall in rank correlation at which uneven effort is a caution, and a problem if uncorrected.
+MAP_CHANGE = (0.08, 0.25)
+_CLUSTERED, _APART = 0.7, 0.8
+_RANDOM_SETS, _MOST_NEIGHBOURS = 19, 400
+_AMBIGUOUS = "One species' records cannot tell uneven effort from its own preferences."
+
+
+def bias_findings(case: Case, effort: Effort) -> Iterator[Finding]:
+    evidence = case.evidence
+    if evidence.has_absences:
+        yield EFFORT.found(
+            "ok",
+            "Presences and absences come from the same visits, so uneven effort does not pass "
+            "for preference. Conditions that were never surveyed remain unknown.",
+            "Trust the map only where it is not marked as novel.",
+        )
+        return
+    if (
+        not evidence.grid
+        and effort.from_group
+        and _is_the_group(evidence.background, evidence.group)
+    ):
+        yield EFFORT.not_run(
+            "the target group serves as background, which allows for effort, but nothing "
+            "describes the whole area to measure that effort against",
+            "Give random background rows (--background FILE), or rasters (--predictors PATH).",
+        )
+        return
+    verdict = _effort(case, effort)
+    yield verdict
+    # Patterns that do not move the map are no cause for concern, however plain they are.
+    cap: Level = "ok" if verdict.level == "ok" else "caution"
+    clustering, environment = _clustering(case, effort, cap), _environment(case, effort, cap)
+    yield clustering
+    yield environment
+    if effort.access:
+        yield _accessibility(effort.access, cap)
+    if effort.is_known:
+        geographic = bool(clustering.values.get("high")) or not clustering.ran
+        yield _correction(case, effort, geographic, cap)
+
+
+def _is_the_group(background: Sample, group: Sample) -> bool:
+    return bool(np.isin(background.site, group.site).all())
+
+
+def _download(case: Case) -> str:
+    return (
+        "Download the records of similar species, which show where people looked "
+        f"(nichecraft gbif {shlex.quote(case.subject.name)} --target-group), and pass them as "
+        "--target-group FILE."
+    )
+
+
+def _effort(case: Case, effort: Effort) -> Finding:
+    if not effort.is_known:
+        return EFFORT.not_run(
+            "there is no target group or access layer to show where people looked, so the map "
+            "and its scores may partly reflect effort",
+            f"{_download(case)} Layers of roads or towns also help: --set audit.access=FILE.",
+        )
+    plain = case.sketch(case.some_sites)
+    corrected = case.sketch(case.some_sites, effort.background(case))
+    agreement, method = case.agreement(plain, corrected), case.subject.correction
+    level = graded(1 - agreement, MAP_CHANGE[0], MAP_CHANGE[1] if method == "none" else np.inf)
+    if level == "ok":
+        advice = "No correction is needed."
+        if method != "none":
+            advice = f"The correction ({method}) has little to do; --bias none would serve too."
+    elif method != "none":
+        advice = f"It is corrected ({method}). Compare with the uncorrected map: --bias none."
+    else:
+        advice = "Correct it: --bias auto." if effort.from_group else _download(case)
+    if effort.access is None:
+        advice += " Its causes were not checked; for that, give roads or towns: "
+        advice += "--set audit.access=FILE."
+    verdict = "greatly changes" if 1 - agreement >= MAP_CHANGE[1] else "changes"
+    return EFFORT.found(
+        level,
+        f"Uneven effort, as {'the target group' if effort.from_group else 'access'} shows it, "
+        f"{'hardly changes' if level == 'ok' else verdict} the map: simple models with and "
+        f"without it have a rank correlation of {agreement:.2f}.",
+        advice,
+        case.ranks_plot(plain, corrected, "uncorrected", "allowing for effort"),
+        agreement=agreement,
+    )
+
+
+def _random_sets(case: Case, size: int, purpose: str) -> Iterator[Sample]:
+    rng, area = case.rng(purpose), case.available
+    for rows in rng.choice(len(area), (_RANDOM_SETS, size), p=area.weight / area.weight.sum()):
+        yield area[rows]
+
+
+def _described(check: Check, effort: Effort, high: bool, cap: Level, message: str) -> Finding:
+    """A finding on the pattern of the visits, which says what that pattern cannot show."""
+    if effort.from_group:
+        raised = high and cap != "ok"
+        advice = "See which correction fits, below." if raised else "Nothing to change."
+        return check.found(cap if high else "ok", message, advice)
+    if effort.is_known:
+        return check.found(cap, f"{message} {_AMBIGUOUS}", "The access layers give the verdict.")
+    advice = "Do not thin or correct on this alone: get a target group (--target-group FILE)."
+    return check.found("caution", f"{message} {_AMBIGUOUS}", advice)
+
+
+def spacing(places: Floats) -> Floats:
+    """Metres from each distinct place to the nearest other."""
+    distinct = np.unique(places @ [1, 1j])
+    return nearest_other(np.column_stack([distinct.real, distinct.imag]))
+
+
+def _clustering(case: Case, effort: Effort, cap: Level) -> Finding:
+    if not (effort.visits.has_places and case.available.has_places):
+        return CLUSTERING.not_run("the table has no coordinates", "Add longitude and latitude.")
+    # With few cells to choose from, any large set fills them all and looks even.
+    most = min(_MOST_NEIGHBOURS, max(len(case.available) // 4, 10))
+    visits = at_random(effort.visits, most, case.rng("clustering"))
+    observed = spacing(visits.centre)
+    random = [spacing(rows.centre) for rows in _random_sets(case, len(visits), "spacing")]
+    means = np.array([distances.mean() for distances in random])
+    index = float(observed.mean() / means.mean())
+    high = bool(index < _CLUSTERED and observed.mean() < means.min())
+    shares = np.linspace(0, 1, 41)
+    series = tuple(
+        Series("line", np.quantile(distances, shares) / 1000, shares, label)
+        for distances, label in ((observed, "recorded"), (np.concatenate(random), "at random"))
+    )
+    message = (
+        f"{_whose(effort)} are {'strongly' if high else 'not strongly'} clustered: neighbours are "
+        f"{percent(index)} as far apart as random places in the area."
+    )
+    return replace(
+        _described(CLUSTERING, effort, high, cap, message),
+        values={"index": index, "high": high},
+        figure=Plot("Distance to the nearest other site", "Distance (km)", "Share", series),
+    )
+
+
+def _whose(effort: Effort) -> str:
+    return "The target group's records" if effort.from_group else "The species' sites"
+
+
+def _environment(case: Case, effort: Effort, cap: Level) -> Finding:
+    space, visits = case.space, effort.visits
+    if not len(space.variances):
+        return ENVIRONMENT.not_run("no continuous predictor varies", "Add one, such as rainfall.")
+    scores, area = space.scores(visits.X), space.scores(case.available.X)
+    everywhere = density(area, area, case.available.weight)
+    overlap = schoeners_d(density(scores, area), everywhere)
+    high = overlap < _APART and all(
+        overlap < schoeners_d(density(space.scores(rows.X), area), everywhere)
+        for rows in _random_sets(case, len(visits), "overlap")
+    )
+    shift, ratios = enfa(space.standardised(visits.X), space.standardised(case.available.X))
+    coverage = float(np.average(covered(scores, area), weights=case.available.weight))
+    names, chief = case.evidence.variables.names, np.abs(shift).argmax()
+    lean = f"{'high' if shift[chief] > 0 else 'low'} {names[space.columns[chief]]}"
+    message = (
+        f"{_whose(effort)} overlap the area's conditions by {percent(overlap)} and reach "
+        f"{percent(coverage)} of them"
+        + (f", leaning to {lean}." if abs(shift[chief]) > 0.2 else ".")
+    )
+    enough = len(visits) > len(shift) and len(ratios)
+    return replace(
+        _described(ENVIRONMENT, effort, high, cap, message),
+        values={
+            "overlap": overlap,
+            "coverage": coverage,
+            "marginality": np.linalg.norm(shift) / 1.96,
+            "specialisation": ratios[:3] if enough else None,
+            "high": high,
+        },
+        figure=conditions_plot(case, visits, "target group" if effort.from_group else "sites"),
+    )
+
+
+def _accessibility(access: Access, cap: Level) -> Finding:
+    phrases, series, halving = [], [], {}
+    for factor, rate, at in zip(access.factors, access.rates, access.at_area.T, strict=True):
+        steps = np.quantile(at, np.linspace(0, 0.95, 20))
+        if rate * np.ptp(steps) < np.log(1.25):
+            phrases.append(f"hardly depends on {factor.name}")
+        elif factor.is_distance:
+            halving[factor.name] = np.log(2) / rate
+            phrases.append(f"halves every {length(1000 * np.log(2) / rate)} from {factor.name}")
+        else:
+            phrases.append(f"is {10**rate:.1f} times as high with ten times the population")
+        relative = np.exp(-rate * (steps - steps[0]))
+        series.append(Series("line", np.linspace(0, 95, 20), relative, factor.name))
+    matters = np.ptp(np.quantile(access.log_effort(), [0.05, 0.95])) >= np.log(2)
+    return ACCESS.found(
+        cap if matters else "ok",
+        f"The rate of recording {listing(phrases)}.",
+        "Survey remote places first." if matters and cap != "ok" else "Nothing to change.",
+        Plot("Effort by remoteness", "Percentile of the area", "Relative effort", tuple(series)),
+        rates=dict(zip((factor.name for factor in access.factors), access.rates, strict=True)),
+        halving_km=halving,
+    )
+
+
+def _correction(case: Case, effort: Effort, geographic: bool, cap: Level) -> Finding:
+    """The review's table. Effort counts as environmentally biased if it changes the map."""
+    environmental = cap != "ok"
+    group = "a target group (--bias auto)" if effort.from_group else "a target group"
+    if not environmental:
+        remedy = "no correction"
+        advice = "Do not thin the records: that would cost information and repair nothing."
+    elif geographic:
+        remedy = "more surveys or, failing that, a target group"
+        advice = f"Prefer {group} to thinning by distance (--set thinning.method=geographic)."
+    else:
+        remedy = "surveying the gaps or, failing that, thinning in environmental space"
+        advice = f"Compare {group} with --set thinning.method=environmental."
+    if environmental and (case.is_specialist or len(case.sites) < 100):
+        who = "a specialist" if case.is_specialist else "a species with so few sites"
+        advice = f"Use {group}, not thinning, which often does harm to {who}."
+    words = {True: "high", False: "low"}
+    return CORRECTION.found(
+        cap,
+        f"Geographic bias is {words[geographic]} and environmental bias is {words[environmental]}, "
+        f"which calls for {remedy}.",
+        advice,
+        geographic=geographic,
+        environmental=environmental,
+    )

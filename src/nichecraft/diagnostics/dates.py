@@ -1,0 +1,150 @@
+"""When the records were made: by season, and beside the predictors and the target group."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.diagnostics.finding import Check, Finding, counted, graded, length, percent
+from nichecraft.diagnostics.subject import Case
+from nichecraft.figures import Plot, Series
+from nichecraft.geo.sphere import LocalPlane
+
+SEASON = Check("time", "season")
+PERIOD = Check("time", "period")
+GROUP_YEARS = Check("time", "group_years", "Phillips et al. 2009")
+DATES = Check("time", "dates")
+
+_SEASONS = ("December to February", "March to May", "June to August", "September to November")
+_LEAST_IN_SEASON, _LEAST_DATED, _SHOWN = 15, 0.25, 300
+# The shift between seasons, in units of the range's own radius, at which a finding is raised.
+_SHIFT = {"mobile": (0.6, 1.5), "unknown": (1.0, 2.0), "sessile": (np.inf, np.inf)}
+
+
+def time_findings(case: Case) -> Iterator[Finding]:
+    found = case.subject.kept.filter(pl.col("response").fill_null(1) == 1)
+    years = found["year"].drop_nulls().to_numpy()
+    if len(years) < max(_LEAST_DATED * len(found), 1):
+        have = f"only {percent(len(years) / len(found))} of the" if len(years) else "none of the"
+        yield DATES.not_run(
+            f"{have} records have dates, so old records or a seasonal range would go unnoticed",
+            "If the file has dates, name their column: --set reading.date=COLUMN.",
+        )
+        return
+    yield _period(years, case.settings.first_year, case.settings.last_year)
+    if len(case.evidence.group):
+        yield _group_years(years, case.subject.group_years)
+    yield _season(found, case.settings.mobility)
+
+
+def _period(years: Ints, first: int | None, last: int | None) -> Finding:
+    span = f"the records date from {years.min()} to {years.max()} (median {np.median(years):.0f})"
+    if first is None or last is None:
+        return PERIOD.not_run(
+            f"{span}, but the predictors' period was not given",
+            "State it, as for WorldClim 2: --set audit.first_year=1970 --set audit.last_year=2000.",
+        )
+    outside = float(np.mean((years < first) | (years > last)))
+    far = float(np.mean((years < first - 20) | (years > last + 20)))
+    level = "problem" if far >= 0.5 else graded(outside, 0.25)
+    period = Series("band", np.array([first, last], float), np.zeros(2), "predictors", np.ones(2))
+    return PERIOD.found(
+        level,
+        f"The predictors describe {first} to {last}, and {span}. "
+        f"Outside that period: {percent(outside)}.",
+        "Nothing to change."
+        if level == "ok"
+        else "Where climate or land use has changed, these records get the wrong conditions. Use "
+        "predictors of the records' period, or keep only its years: "
+        f"--set filter.first_year={first} --set filter.last_year={last}.",
+        _years_plot(period, _cumulative(years, "records")),
+        outside=outside,
+        first_year=years.min(),
+        last_year=years.max(),
+    )
+
+
+def _group_years(years: Ints, group: Ints | None) -> Finding:
+    if group is None or not len(group):
+        return GROUP_YEARS.not_run(
+            "the target group has no dates", "Use a target group with a column of dates or years."
+        )
+    first, last = np.quantile(group, [0.025, 0.975], method="nearest")
+    outside = float(np.mean((years < first) | (years > last)))
+    level = graded(outside, 0.25, 0.6)
+    return GROUP_YEARS.found(
+        level,
+        f"The target group shows the effort of {first:.0f} to {last:.0f}, and "
+        f"{percent(outside)} of the species' records are from other years.",
+        "Nothing to change."
+        if level == "ok"
+        else f"Give both the same years: --set filter.first_year={first:.0f} "
+        f"--set filter.last_year={last:.0f}.",
+        _years_plot(_cumulative(years, "records"), _cumulative(group, "target group")),
+        outside=outside,
+    )
+
+
+def _cumulative(years: Ints, label: str) -> Series:
+    distinct, counts = np.unique(years, return_counts=True)
+    return Series("line", distinct.astype(float), counts.cumsum() / len(years), label)
+
+
+def _years_plot(*series: Series) -> Plot:
+    return Plot("Records made by each year", "Year", "Share", series, y_range=(0, 1))
+
+
+def _season(found: pl.DataFrame, mobility: str) -> Finding:
+    visits = found.select("longitude", "latitude", season=pl.col("month") % 12 // 3).drop_nulls()
+    if len(visits) < _LEAST_IN_SEASON:
+        return SEASON.not_run(
+            f"only {counted(len(visits), 'record')} can be given a month and a place",
+            "If the species migrates, make sure that the records are of one season.",
+        )
+    usual = int(np.bincount(visits["season"].to_numpy()).argmax())
+    share = float((visits["season"] == usual).sum() / len(visits))
+    longitude, latitude, season = visits.unique(maintain_order=True).to_numpy().T
+    places = np.column_stack(LocalPlane.around(longitude, latitude).project(longitude, latitude))
+    ranges = {s: part for s in range(4) if len(part := places[season == s]) >= _LEAST_IN_SEASON}
+    if len(ranges) < 2:
+        if share < 0.7 and mobility != "sessile":
+            return SEASON.not_run(
+                f"no two seasons each have records from {_LEAST_IN_SEASON} places",
+                "If the species migrates, keep one season (--set filter.months=5,6,7). If it "
+                "does not move, say so: --set audit.mobility=sessile.",
+            )
+        return SEASON.found(
+            "ok",
+            f"The main season is {_SEASONS[usual]}, with {percent(share)} of the records.",
+            "If the species migrates, the map is of that season's range.",
+            main_season_share=share,
+        )
+    pairs = [(a, b) for a in ranges for b in ranges if a < b]
+    first, second = max(pairs, key=lambda pair: _shift(ranges[pair[0]], ranges[pair[1]])[0])
+    ratio, metres = _shift(ranges[first], ranges[second])
+    level = graded(ratio, *_SHIFT[mobility])
+    months = ",".join(str((3 * usual + step - 1) % 12 + 1) for step in range(3))
+    # Rounded well past any record's precision: the figure shows a range, not where to find it.
+    series = tuple(
+        Series("points", *(part[:: len(part) // _SHOWN + 1] / 1000).round().T, _SEASONS[s])
+        for s, part in ranges.items()
+    )
+    return SEASON.found(
+        level,
+        f"The records' centre moves {length(metres)} from {_SEASONS[first]} to "
+        f"{_SEASONS[second]}, which is {ratio:.1f} times the radius of a season's range.",
+        "Nothing to change."
+        if level == "ok"
+        else f"One model would mix the seasons' niches. Model each: --set filter.months={months}. "
+        "If only the recorders move, say so: --set audit.mobility=sessile.",
+        Plot("Records by season, from their common centre", "East (km)", "North (km)", series),
+        shift_m=metres,
+        shift_over_radius=ratio,
+    )
+
+
+def _shift(first: Floats, second: Floats) -> tuple[float, float]:
+    metres = float(np.linalg.norm(first.mean(axis=0) - second.mean(axis=0)))
+    radius = np.sqrt((first.var(axis=0).sum() + second.var(axis=0).sum()) / 2)
+    return metres / max(float(radius), 1.0), metres

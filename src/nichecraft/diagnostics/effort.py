@@ -1,0 +1,80 @@
+"""Where people looked, as far as a target group or access layers can tell."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nichecraft.arrays import Floats
+from nichecraft.diagnostics.access import Factor, access_factors, decay_rates
+from nichecraft.diagnostics.subject import MOST_ROWS, Case
+from nichecraft.errors import InputError
+from nichecraft.positions.space import at_random
+from nichecraft.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """The fitted fall of effort with remoteness."""
+
+    factors: list[Factor]
+    rates: Floats
+    typical: Floats
+    """Each factor's median, which stands in where its layer is empty."""
+    at_area: Floats
+    """The remoteness of the case's available rows."""
+
+    def log_effort(self, places: Floats | None = None) -> Floats:
+        """At `places`, or at the available rows."""
+        at = self.at_area if places is None else _remoteness(self.factors, places)
+        return -np.where(np.isnan(at), self.typical, at) @ self.rates
+
+
+@dataclass(frozen=True, eq=False)
+class Effort:
+    visits: Sample
+    """Some of the target group's records or, without one, of the species' own sites."""
+    from_group: bool
+    access: Access | None
+
+    @classmethod
+    def of(cls, case: Case) -> "Effort":
+        evidence, from_group = case.evidence, bool(len(case.evidence.group))
+        visits = evidence.records.one_per_site() if not from_group else evidence.group
+        visits = at_random(visits, MOST_ROWS, case.rng("visits"))
+        visits = replace(visits, weight=np.ones(len(visits)))
+        factors = access_factors(case.settings)
+        if factors and not (visits.has_places and case.available.has_places):
+            raise InputError("Access layers need coordinates, in the records and the background.")
+        usable = factors and not evidence.has_absences
+        return cls(
+            visits, from_group, _fitted(case, factors, visits, from_group) if usable else None
+        )
+
+    @property
+    def is_known(self) -> bool:
+        return self.from_group or self.access is not None
+
+    def background(self, case: Case) -> Sample:
+        """Rows that follow the effort."""
+        if self.from_group or self.access is None:
+            return self.visits
+        effort = self.access.log_effort()
+        weight = case.available.weight * np.exp((effort - effort.max()).clip(min=-30))
+        return replace(case.available, weight=weight)
+
+
+def _remoteness(factors: list[Factor], places: Floats) -> Floats:
+    return np.column_stack([factor.remoteness(places) for factor in factors])
+
+
+def _fitted(case: Case, factors: list[Factor], visits: Sample, from_group: bool) -> Access:
+    # Cell centres on both sides: a record's exact place is closer to a road than any centre is.
+    at_visits, at_area = (_remoteness(factors, rows.centre) for rows in (visits, case.available))
+    for factor, column in zip(factors, at_area.T, strict=True):
+        if np.isnan(column).mean() > 0.5:
+            raise InputError(f"The access layer {factor.name} covers under half of the area.")
+    typical = np.nanmedian(at_area, axis=0)
+    at_visits, at_area = (np.where(np.isnan(at), typical, at) for at in (at_visits, at_area))
+    habitat = None if from_group else (case.basis(visits.X), case.features)
+    rates = decay_rates(at_visits, at_area, case.available.weight, habitat)
+    return Access(factors, rates, typical, at_area)
