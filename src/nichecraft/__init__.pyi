@@ -1,6 +1,7 @@
 from . import metrics as metrics
 from . import models as models
 from . import simulate as simulate
+from .api import audit as audit
 from .api import demo as demo
 from .api import extract as extract
 from .api import predict as predict

@@ -15,7 +15,7 @@ from nichecraft.study.settings import Study
 if TYPE_CHECKING:
     from nichecraft.study.extraction import Extraction
     from nichecraft.study.prediction import Prediction
-    from nichecraft.study.results import Results
+    from nichecraft.study.results import Audit, Results
     from nichecraft.study.workspace import Workspace
 
 Location = str | PathLike[str]
@@ -43,6 +43,21 @@ def run(
                 f"{len(moved)} files of an earlier run were moved to {workspace.root / 'superseded'}."
             )
     return results
+
+
+def audit(
+    study: Any, out: Location | None = None, *, progress: Progress | bool = True, **settings: Any
+) -> "Audit":
+    """Judge whether the records can support a map. It takes what `run` takes."""
+    from nichecraft.report import write_audit
+    from nichecraft.study.run import audit_study
+
+    study = as_study(study, **settings)
+    with _workspace(study, out, progress) as workspace:
+        audited = audit_study(study, workspace)
+        write_audit(audited, workspace)
+        workspace.finish(tidy=False)
+    return audited
 
 
 def extract(

@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (verbs.run, verbs.predict, verbs.extract, verbs.demo):
+for _command in (verbs.run, verbs.audit, verbs.predict, verbs.extract, verbs.demo):
     app.command()(_command)
 
 

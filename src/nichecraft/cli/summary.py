@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from nichecraft.errors import NichecraftError
+from nichecraft.errors import NichecraftError, listing
 
 if TYPE_CHECKING:
     from nichecraft.records import Records
-    from nichecraft.study.results import Results
+    from nichecraft.study.results import Audit, Results
 
 _MOST_LINES = 30
 
@@ -40,6 +40,34 @@ def of_records(records: Records) -> None:
 def of_notices(notices: Iterable[str]) -> None:
     for notice in notices:
         say(f"Note: {notice}")
+
+
+def of_audit(audit: Audit) -> None:
+    of_records(audit.inputs.records)
+    if len(audit.findings) == 1:
+        (findings,) = audit.findings.values()
+        for finding in findings:
+            say(f"{finding.level:8}{finding.message}")
+    else:
+        rows = [
+            (
+                name,
+                *(
+                    ", ".join(
+                        dict.fromkeys(
+                            one.topic.replace("_", " ")
+                            for one in found
+                            if one.level == level and one.ran
+                        )
+                    )
+                    for level in ("problem", "caution")
+                ),
+            )
+            for name, found in audit.findings.items()
+        ]
+        table([("species", "problems", "cautions"), *rows])
+    of_notices(audit.notices)
+    say(f"Report: {audit.report}")
 
 
 def of_run(results: Results) -> None:
@@ -81,7 +109,15 @@ def of_run(results: Results) -> None:
         say(
             f"... and {len(left) - _MOST_LINES:,} more that were not modelled, listed in the report"
         )
-    of_notices([*results.notices, *caveats(results)])
+    troubled = [
+        name
+        for name in results.modelled
+        if any(one.level == "problem" for one in results.species[name].findings)
+    ]
+    audited = [f"The audit found problems with the records of {listing(troubled, 3)}."] * bool(
+        troubled
+    )
+    of_notices([*results.notices, *caveats(results), *audited])
     say(f"Report: {results.report}")
     if not results.modelled:
         raise NichecraftError("no species could be modelled.")

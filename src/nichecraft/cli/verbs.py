@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import nichecraft
 from nichecraft.cli import summary
-from nichecraft.cli.options import Overwrite, Source, with_options
+from nichecraft.cli.options import STUDY_OPTIONS, Overwrite, Source, with_options
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the results.")]
 
@@ -16,6 +16,14 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the resu
 def run(source: Source, out: Out = None, *, settings: dict[str, Any]) -> None:
     """Validate and fit models, and write maps and a report."""
     summary.of_run(nichecraft.run(source, out, **settings))
+
+
+@with_options(
+    *(name for name in STUDY_OPTIONS if name not in ("models", "scenario", "static", "survey"))
+)
+def audit(source: Source, out: Out = None, *, settings: dict[str, Any]) -> None:
+    """Judge whether the records can support a map: their number, precision and bias."""
+    summary.of_audit(nichecraft.audit(source, out, **settings))
 
 
 @with_options("models", "bias", "seed", "workers", "assignments")

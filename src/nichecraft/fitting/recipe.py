@@ -14,6 +14,7 @@ from nichecraft.fitting.validation import HeldOut, validate
 from nichecraft.models.base import Training
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.partitions import Partition, random_folds
+from nichecraft.positions import Positioning, mitigate
 from nichecraft.sample import Evidence
 from nichecraft.sampling.constraints import Constraint, ConstraintMethod, fit_constraint
 from nichecraft.sampling.training import Sampling, TrainingRows, training_rows
@@ -33,6 +34,7 @@ class Recipe:
 
     learners: tuple[Learner, ...]
     sampling: Sampling = field(default_factory=Sampling)
+    position: Positioning = field(default_factory=lambda: Positioning(method="none"))
     constraint: ConstraintMethod | None = None
     ensembling: Ensembling = field(default_factory=Ensembling)
     thresholding: Thresholding = field(default_factory=Thresholding)
@@ -54,7 +56,8 @@ class Recipe:
         self, evidence: Evidence, partition: Partition, seed: int = 0
     ) -> tuple[Fit, TrainingRows]:
         """The fit, and the rows that it was fitted to."""
-        rows, constraint = training_rows(evidence, self.sampling, seed), None
+        rows = training_rows(evidence, self.sampling, seed, partition.label)
+        rows, constraint = mitigate(rows, evidence, self.position, seed), None
         if self.constraint:
             rows, constraint = _constrained(rows, self.constraint)
         return replace(self._fit(rows, evidence, partition, seed), constraint=constraint), rows

@@ -33,11 +33,13 @@ def shrunk(grid: Grid, side: int = PREVIEW_SIDE) -> Grid:
     )
 
 
-def preview(path: Path, window: Window | None = None) -> tuple[Grid, Floats]:
+def preview(
+    path: Path, window: Window | None = None, side: int = PREVIEW_SIDE
+) -> tuple[Grid, Floats]:
     """Part of a written map, read from its overviews; NaN where empty."""
     whole = grid_of(path)
     row, col, height, width = window or whole.window
-    grid = shrunk(whole.crop(Window(row, col, height, width)))
+    grid = shrunk(whole.crop(Window(row, col, height, width)), side)
     with open_dataset(str(path)) as dataset:
         part = rasterio.windows.Window(col, row, width, height)
         values = dataset.read(

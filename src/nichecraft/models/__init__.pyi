@@ -1,4 +1,5 @@
 from .base import SuitabilityModel as SuitabilityModel
+from .ensemble import Ensemble as Ensemble
 from .envelopes import Bioclim as Bioclim
 from .envelopes import Domain as Domain
 from .envelopes import Mahalanobis as Mahalanobis
@@ -15,4 +16,3 @@ from .trees.boosted import BoostedTrees as BoostedTrees
 from .trees.forests import DownsampledForest as DownsampledForest
 from .trees.forests import ExtraTrees as ExtraTrees
 from .trees.forests import ShallowForest as ShallowForest
-from .ensemble import Ensemble as Ensemble

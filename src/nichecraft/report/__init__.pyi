@@ -1,1 +1,2 @@
+from .page import write_audit as write_audit
 from .page import write_report as write_report

@@ -162,6 +162,7 @@ def map_layout(figure: Map, hide_places: bool = False) -> dict[str, Any]:
 
 
 def picture(figure: Map, values: Floats) -> dict[str, Any]:
+    values = values.astype(np.float32)
     known = np.isfinite(values)
     if figure.palette == "classes":
         palette = colours.rgb([colour for _, colour in figure.classes])

@@ -7,13 +7,14 @@ from typing import Any
 
 from markupsafe import Markup
 
+from nichecraft.diagnostics import Finding
 from nichecraft.files import write_text
 from nichecraft.report import study_sections, wording
-from nichecraft.report.parts import Section, templates
+from nichecraft.report.parts import Section, Table, templates
 from nichecraft.report.species_sections import species_sections
 from nichecraft.study.file import settings_text
 from nichecraft.study.folder import REPORT_FILE
-from nichecraft.study.results import Results
+from nichecraft.study.results import Audit, Results
 from nichecraft.study.settings import Study
 from nichecraft.study.workspace import Workspace
 
@@ -27,9 +28,9 @@ def write_report(results: Results, workspace: Workspace) -> None:
         scores = results.modelled[name].scores
         introduction = "" if len(results.species) == 1 else wording.of_species(results, name)
         headline = f"AUC {scores['auc']:.2f}, {wording.verdict(results.modelled[name])}"
-        chapters.append(
-            chapter(study, name, headline, introduction, (), list(species_sections(results, name)))
-        )
+        findings = () if alone else results.species[name].findings
+        sections = list(species_sections(results, name))
+        chapters.append(chapter(study, name, headline, introduction, findings, sections))
     notes = [*wording.caveats(results), *results.notices]
     if len(names) < len(results.modelled):
         notes.append(
@@ -43,7 +44,9 @@ def write_report(results: Results, workspace: Workspace) -> None:
         notes=notes,
         overview=study_sections.overview(results),
         left_out=study_sections.left_out(results),
-        findings=(),
+        findings=_only(
+            [result.findings for result in results.species.values() if result.modelled or not names]
+        ),
         before=[
             study_sections.records_section(results.inputs, study.report.hide_places),
             *study_sections.richness_section(results),
@@ -57,12 +60,41 @@ def write_report(results: Results, workspace: Workspace) -> None:
     workspace.progress("Writing the report", 1)
 
 
+def write_audit(audit: Audit, workspace: Workspace) -> None:
+    study, findings = audit.study, audit.findings
+    alone = len(findings) == 1
+    shown = {} if alone else dict(list(findings.items())[: study.report.most_species])
+    html = page(
+        study,
+        subject=next(iter(findings)) if alone else f"{len(findings):,} species",
+        verb="audit",
+        summary=[wording.of_audit(findings), wording.of_records(audit.inputs)],
+        notes=audit.notices,
+        overview=study_sections.audit_overview(findings),
+        left_out=Table([], []),
+        findings=_only(list(findings.values())),
+        before=[study_sections.records_section(audit.inputs, study.report.hide_places)],
+        chapters=[
+            chapter(study, name, wording.tally(found), "", found, ())
+            for name, found in shown.items()
+        ],
+        chapters_title="Species",
+        after=[study_sections.predictors_section(audit.inputs)],
+    )
+    with workspace.writing(audit.report) as path:
+        write_text(path, html)
+
+
+def _only(findings: list[tuple[Finding, ...]]) -> tuple[Finding, ...]:
+    return findings[0] if len(findings) == 1 else ()
+
+
 def chapter(
     study: Study,
     name: str,
     headline: str,
     introduction: str,
-    findings: Sequence[Any],
+    findings: Sequence[Finding],
     sections: Sequence[Section],
 ) -> dict[str, str]:
     html = (

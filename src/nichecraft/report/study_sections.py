@@ -1,12 +1,15 @@
 """The sections that concern the whole study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
+from nichecraft.diagnostics.finding import LEVELS, Finding, Topic
+from nichecraft.errors import listing
 from nichecraft.figures import Map, Marks, Plot, Series
 from nichecraft.geo.crs import crs_label
 from nichecraft.maps.preview import preview
@@ -24,6 +27,7 @@ from nichecraft.study.values import places_of
 
 _MOST_LAYERS_DRAWN, _THUMBNAIL_SIDE = 24, 120
 _MOST_PAIRS = 6
+_MOST_SUGGESTIONS = 200
 
 
 def overview(results: Results) -> Table:
@@ -44,6 +48,7 @@ def overview(results: Results) -> Table:
                 wording.verdict(modelled),
                 modelled.bias,
                 max(importance, key=importance.__getitem__),
+                _worst(results.species[name].findings),
             ]
         )
     header = [
@@ -54,8 +59,22 @@ def overview(results: Results) -> Table:
         "Boyce",
     ]
     return Table(
-        [*header, *["Survey AUC"] * has_survey, "Verdict", "Correction", "Main predictor"], rows
+        [*header, *["Survey AUC"] * has_survey, "Verdict", "Correction", "Main predictor", "Audit"],
+        rows,
     )
+
+
+def audit_overview(findings: dict[str, tuple[Finding, ...]]) -> Table:
+    topics = get_args(Topic)
+    rows = [
+        [name, *(_worst([one for one in found if one.topic == topic]) for topic in topics)]
+        for name, found in findings.items()
+    ]
+    return Table(["Species", *(topic.replace("_", " ").capitalize() for topic in topics)], rows)
+
+
+def _worst(findings: Sequence[Finding]) -> str:
+    return max((one.level for one in findings if one.ran), key=LEVELS.index, default="not checked")
 
 
 def left_out(results: Results) -> Table:
@@ -83,7 +102,47 @@ def records_section(inputs: Inputs, hide_places: bool) -> Section:
         marked,
     )
     figures = [] if hide_places or not (records.counts() or flagged) else list(_record_map(inputs))
-    return Section("Records", tables=[table], figures=figures, anchor="records")
+    tests = [
+        [
+            FLAGS[outcome.test],
+            outcome.flagged,
+            f"not run: {outcome.not_run}"
+            if outcome.flagged is None
+            else "set aside" * bool(outcome.set_aside),
+        ]
+        for outcome in inputs.cleaning
+    ]
+    skipped = [outcome.test for outcome in inputs.cleaning if outcome.flagged is None]
+    text = [
+        f"These coordinate tests were not run, so they have not been passed: {listing(skipped, 20)}."
+    ] * bool(skipped)
+    more = [
+        Table(["Test for records", "Found", ""], tests, "The coordinate tests"),
+        _suggestions(inputs),
+    ]
+    more = [one for one in more[: 1 if hide_places else 2] if one.rows]
+    return Section("Records", text, [table], figures, more=more, anchor="records")
+
+
+def _suggestions(inputs: Inputs) -> Table:
+    table, rows = inputs.records.table, []
+    if "suggested_longitude" in table.columns:
+        fixable = table.filter(pl.col("suggested_longitude").is_not_null()).head(_MOST_SUGGESTIONS)
+        for row, species, *place in fixable.select(
+            "row", "species", "longitude", "latitude", "suggested_longitude", "suggested_latitude"
+        ).rows():
+            rows.append(
+                [row, species, *(Figures("" if axis is None else f"{axis:.4f}") for axis in place)]
+            )
+    header = [
+        "Row",
+        "Species",
+        "Longitude",
+        "Latitude",
+        "Suggested longitude",
+        "Suggested latitude",
+    ]
+    return Table(header, rows, "Records that may have swapped axes or lost a sign; none was moved")
 
 
 def _record_map(inputs: Inputs) -> Iterator[Map]:

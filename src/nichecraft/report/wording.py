@@ -1,7 +1,11 @@
 """Results in plain sentences."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
+from nichecraft.diagnostics import Finding
 from nichecraft.errors import listing
 from nichecraft.fitting.catalogue import entry_for, model_names
 from nichecraft.report.drawing import number
@@ -134,7 +138,9 @@ def of_species(results: Results, name: str) -> str:
 def of_study(results: Results) -> list[str]:
     modelled = results.modelled
     if len(results.species) == 1 and modelled:
-        return [of_species(results, next(iter(modelled))), of_records(results.inputs)]
+        (name,) = modelled
+        audited = of_audit({name: results.species[name].findings})
+        return [of_species(results, name), f"{of_records(results.inputs)} {audited}"]
     opening = f"{len(modelled):,} of {len(results.species):,} species could be modelled."
     if modelled:
         aucs = [one.scores["auc"] for one in modelled.values()]
@@ -151,6 +157,28 @@ def of_study(results: Results) -> list[str]:
         ]:
             opening += f" On the independent survey the median is {np.median(surveyed):.2f}."
     return [opening, of_records(results.inputs)]
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    levels = Counter(finding.level if finding.ran else "skipped" for finding in findings)
+    parts = [counted(levels["problem"], "problem"), counted(levels["caution"], "caution")]
+    return joined(
+        parts
+        + [f"{counted(levels['skipped'], 'check')} that lacked data"] * bool(levels["skipped"])
+    )
+
+
+def of_audit(findings: dict[str, tuple[Finding, ...]]) -> str:
+    troubled = [
+        name for name, found in findings.items() if any(one.level == "problem" for one in found)
+    ]
+    if len(findings) > 1:
+        return f"The records of {len(troubled):,} of {len(findings):,} species have a problem to deal with before a map can be trusted."
+    (found,) = findings.values()
+    problems = " ".join(one.message for one in found if one.level == "problem")
+    return (
+        f"The audit found {tally(found)}. {problems or 'Nothing that was checked rules out a map.'}"
+    )
 
 
 def caveats(results: Results) -> list[str]:

@@ -1,32 +1,43 @@
 """The task that validates, fits and explains one species."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
+from nichecraft.diagnostics import Auditing, Subject, quick_findings
 from nichecraft.errors import InputError, OutputError, TooFewRecords
+from nichecraft.figures import Map
 from nichecraft.files import write_text
 from nichecraft.fitting import explanation
 from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.learners import learner_for
 from nichecraft.fitting.null_model import null_test
 from nichecraft.fitting.recipe import Recipe
-from nichecraft.fitting.saved import SavedModel
+from nichecraft.fitting.saved import MODEL_SUFFIX, SavedModel
 from nichecraft.fitting.settings import Evaluation
 from nichecraft.fitting.transfer import across_ranges, truncated_responses
 from nichecraft.fitting.validation import HeldOut, validate
+from nichecraft.maps.preview import preview
+from nichecraft.maps.tiles import Output, write_map
+from nichecraft.positions import precise_test_rows
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.comparison import at_most, scoring_rows
-from nichecraft.sampling.training import Sampling
+from nichecraft.sampling.thinning import thin
+from nichecraft.sampling.training import Sampling, effort_surface
 from nichecraft.seeds import derive_seed
+from nichecraft.study import folder
+from nichecraft.study.auditing import subject_of
 from nichecraft.study.results import FEW_SITES, Folds, Modelled, SpeciesResult
 from nichecraft.study.settings import Study
 from nichecraft.study.species import Prepared, Setting, Species, prepare, reduced
 
 _PROBES = 300
+_EFFORT_SIDE = 200
 _SHOWN_POINTS = 1500
 
 
@@ -38,6 +49,7 @@ class Plan:
     recipe: Recipe
     final_model: str | None
     evaluation: Evaluation
+    auditing: Auditing
 
     @property
     def can_be_saved(self) -> bool:
@@ -50,69 +62,86 @@ def recipe_of(study: Study) -> Recipe:
         for name in study.models
     )
     constraint = None if study.constraint == "none" else study.constraint
-    return Recipe(tuple(learners), Sampling(), constraint, study.ensemble, study.threshold)
+    return Recipe(
+        tuple(learners),
+        constraint=constraint,
+        ensembling=study.ensemble,
+        thresholding=study.threshold,
+    )
 
 
-def analyse(plan: Plan, job: tuple[Species, str]) -> SpeciesResult:
-    """Model a species and save it to a file. Whatever goes wrong concerns this species alone."""
-    species, model_file = job
-    counted = SpeciesResult(
-        species.name,
-        "ok",
-        None,
-        species.records.occupied_sites,
-        int(species.records.present.sum()),
-        int((~species.records.present).sum()),
+class Files(NamedTuple):
+    """What the analysis of a species may write."""
+
+    model: str
+    lambdas: str
+    effort: str
+
+    @classmethod
+    def of(cls, root: Path, stem: str) -> "Files":
+        models, sampling = root / folder.MODELS, root / folder.SAMPLING
+        paths = (
+            models / f"{stem}{MODEL_SUFFIX}",
+            models / f"{stem}.lambdas",
+            sampling / f"{stem}_effort.tif",
+        )
+        return cls(*map(str, paths))
+
+
+def analyse(plan: Plan, job: tuple[Species, Files]) -> SpeciesResult:
+    """Model a species and write its files. Whatever goes wrong concerns this species alone."""
+    species, files = job
+    records = species.records
+    presences = int(records.present.sum())
+    result = SpeciesResult(
+        species.name, "ok", None, records.occupied_sites, presences, len(records) - presences
     )
     try:
-        modelled, model = _model(plan, species)
-        if plan.can_be_saved:
-            model.save(model_file)
-        _write_lambdas(model, Path(model_file))
-    except TooFewRecords as error:
-        return replace(counted, status="skipped", reason=str(error))
+        try:
+            prepared = prepare(plan.setting, species)
+            modelled, model = _model(plan, species, prepared, files)
+        except TooFewRecords as error:
+            findings = quick_findings(subject_of(plan.setting, species, None), plan.auditing)
+            return replace(result, status="skipped", reason=str(error), findings=tuple(findings))
+        findings = quick_findings(_subject(plan, species, prepared, modelled, model), plan.auditing)
     except OutputError:
         raise
     except Exception as error:
         logging.getLogger("nichecraft").debug("%s failed", species.name, exc_info=True)
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return replace(counted, status="failed", reason=reason)
-    return replace(counted, modelled=modelled, unsaved_model=None if plan.can_be_saved else model)
+        return replace(result, status="failed", reason=reason)
+    if plan.can_be_saved:
+        model.save(files.model)
+    _write_lambdas(model, Path(files.lambdas))
+    unsaved = None if plan.can_be_saved else model
+    return replace(result, modelled=modelled, findings=tuple(findings), unsaved_model=unsaved)
 
 
-def _model(plan: Plan, species: Species) -> tuple[Modelled, SavedModel]:
-    prepared = prepare(plan.setting, species)
+def _model(
+    plan: Plan, species: Species, prepared: Prepared, files: Files
+) -> tuple[Modelled, SavedModel]:
     evidence, partition, seed = prepared.evidence, prepared.partition, prepared.seed
-    recipe = replace(
-        plan.recipe, sampling=replace(plan.recipe.sampling, bias=prepared.correction.bias)
-    )
-    test = scoring_rows(evidence)
+    recipe = prepared.recipe(plan.recipe, plan.setting)
+    test, test_note = precise_test_rows(scoring_rows(evidence), evidence, recipe.position)
     held_out = validate(recipe, evidence, partition, seed, test)
     metrics = {name: held_out.summary(name) for name in recipe.names}
     final = plan.final_model or next(iter(recipe.ensembling.rules), None)
     final = final or max(metrics, key=lambda name: metrics[name]["auc"])
 
-    fit, training = recipe.fit_with_rows(evidence, partition, derive_seed(seed, "final"))
+    final_seed = derive_seed(seed, "final")
+    fit, training = recipe.fit_with_rows(evidence, partition, final_seed)
     rows = replace(training.sample, X=training.at_held_values())
     curves = explanation.response_curves(fit.score, rows, fit.variables)
     curves = {name: curve for name, curve in curves.items() if name not in fit.held}
     importance = explanation.permutation_importance(fit.score, rows, fit.variables, seed)
-    numeric = {
-        name: curve
-        for name, curve in curves.items()
-        if name in evidence.variables.names and name not in evidence.variables.categorical
-    }
-    simpler = {}
-    if recipe.sampling.bias.method != "none":
-        simpler["correction"] = replace(recipe, sampling=Sampling())
-    if recipe.constraint:
-        simpler["constraint"] = replace(recipe, constraint=None)
+    continuous = set(evidence.variables.names) - set(evidence.variables.categorical)
+    numeric = {name: curve for name, curve in curves.items() if name in continuous}
     evaluation = plan.evaluation
     few = evidence.records.occupied_sites < FEW_SITES
     wants_null = evaluation.null_test == "always" or (evaluation.null_test == "auto" and few)
     modelled = Modelled(
         final_model=final,
-        bias=prepared.correction.bias.method,
+        bias=recipe.sampling.bias.method,
         bias_reason=prepared.correction.reason,
         group=species.group_name if len(evidence.group) else "",
         group_sites=len(np.unique(evidence.group.site)),
@@ -127,9 +156,12 @@ def _model(plan: Plan, species: Species) -> tuple[Modelled, SavedModel]:
         details={name: model.details for name, model in fit.models.items()},
         curves=curves,
         importance=importance,
+        learned=training.details,
+        thinned=_thinned(recipe, evidence, final_seed),
+        effort=_write_effort(recipe, species, evidence, final_seed, files),
         without={
-            step: validate(other.only(final), evidence, partition, seed, test).summary(final)
-            for step, other in simpler.items()
+            step: validate(simpler, evidence, partition, seed, test).summary(final)
+            for step, simpler in _simpler(recipe.only(final), evidence)
         },
         ranges=across_ranges(recipe, final, evidence, np.array(species.ranges), seed),
         truncated=tuple(truncated_responses(numeric, importance[final], final)),
@@ -140,9 +172,56 @@ def _model(plan: Plan, species: Species) -> tuple[Modelled, SavedModel]:
         null_test=null_test(recipe, final, evidence, partition, evaluation.null_replicates, seed)
         if wants_null
         else None,
-        notes=prepared.notes,
+        notes=(*prepared.notes, *filter(None, [test_note])),
     )
     return modelled, _saved(species.name, prepared, fit, final, training.sample)
+
+
+def _simpler(recipe: Recipe, evidence: Evidence) -> Iterator[tuple[str, Recipe]]:
+    """The recipe without each step that the report shows the effect of."""
+    corrects = recipe.sampling.bias.method != "none" or recipe.sampling.replaces_bias
+    if corrects and not evidence.background_is_group:
+        yield "correction", replace(recipe, sampling=Sampling())
+    if recipe.constraint:
+        yield "constraint", replace(recipe, constraint=None)
+
+
+def _thinned(recipe: Recipe, evidence: Evidence, seed: int) -> Ints | None:
+    settings = recipe.sampling.thinning
+    return (
+        None
+        if settings.method == "none"
+        else evidence.records.record[thin(evidence, settings, seed).kept]
+    )
+
+
+def _write_effort(
+    recipe: Recipe, species: Species, evidence: Evidence, seed: int, files: Files
+) -> Map | None:
+    """Write the effort surface of the final fit, and draw it."""
+    if surface := effort_surface(evidence, recipe.sampling, seed):
+        write_map(
+            Output(Path(files.effort), "relative effort", tags={"species": species.name}), *surface
+        )
+        grid, values = preview(Path(files.effort), side=_EFFORT_SIDE)
+        caption = "Sampling effort, as it was estimated for this species."
+        return Map(caption, grid, np.sqrt(values).astype(np.float16), "√ relative effort")
+    return None
+
+
+def _subject(
+    plan: Plan, species: Species, prepared: Prepared, modelled: Modelled, model: SavedModel
+) -> Subject:
+    lambdas = model.fit.models[model.final].lambdas
+    return subject_of(
+        plan.setting,
+        species,
+        prepared,
+        final_model=model.final,
+        importance=modelled.importance[model.final],
+        scores=modelled.scores,
+        coefficients=sum(feature.weight != 0 for feature in lambdas.features) if lambdas else None,
+    )
 
 
 def _folds(prepared: Prepared, test: Sample, held_out: HeldOut, model: str) -> Folds:
@@ -200,7 +279,7 @@ def _ranges_of_values(evidence: Evidence) -> Floats:
     return np.hstack([np.percentile(side.X, [0, 5, 50, 95, 100], axis=0).T for side in sides])
 
 
-def _write_lambdas(model: SavedModel, beside: Path) -> None:
+def _write_lambdas(model: SavedModel, path: Path) -> None:
     """For maxent.jar and its kin, if the final model is one that they can replay."""
     lambdas = model.fit.models[model.final].lambdas
     if (
@@ -209,4 +288,4 @@ def _write_lambdas(model: SavedModel, beside: Path) -> None:
         and set(lambdas.predictors) <= set(model.inputs.names)
         and not model.inputs.labels
     ):
-        write_text(beside.with_suffix(".lambdas"), lambdas.text())
+        write_text(path, lambdas.text())

@@ -17,7 +17,9 @@ def species_key(name: str) -> str:
     return " ".join(name.replace("_", " ").replace(".", " ").casefold().split())
 
 
-def read_companion(source: Path, study: Study, response: Sequence[str] = ()) -> Records:
+def read_companion(
+    source: Path, study: Study, keep: Sequence[str], response: Sequence[str] = ()
+) -> Records:
     """Read another table. It takes the records' CRS only if its own coordinates are not degrees."""
     reading = Reading(
         response=tuple(response),
@@ -27,7 +29,7 @@ def read_companion(source: Path, study: Study, response: Sequence[str] = ()) -> 
     )
 
     def read(reading: Reading, need_coordinates: bool) -> Records:
-        return read_records(source, reading, keep=study.columns, need_coordinates=need_coordinates)
+        return read_records(source, reading, keep=keep, need_coordinates=need_coordinates)
 
     with_crs = reading.model_copy(update={"crs": study.reading.crs})
     if study.predictors:
@@ -58,7 +60,7 @@ def read_survey(source: Path, study: Study, species: Sequence[str]) -> Records:
             f"The survey {source.name} needs a 0/1 column named after each species, or one called "
             f"'presence'. Its 0/1 columns are: {listing(binary_columns(table))}."
         )
-    survey = read_companion(source, study, named or generic[:1])
+    survey = read_companion(source, study, study.columns, named or generic[:1])
     if len(named) == 1 or not survey.named_species:
         modelled = study.species or species
         if not named and len(modelled) > 1:

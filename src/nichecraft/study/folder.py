@@ -20,6 +20,7 @@ AREAS = Path("1_Inputs/3_Calibration_area")
 OUTPUTS = Path("2_Outputs")
 PERFORMANCE = OUTPUTS / "0_Model_performance"
 MODELS = OUTPUTS / "3_Models"
+SAMPLING = OUTPUTS / "4_Sampling"
 RESULTS_FILE, AUDIT_FILE, REPORT_FILE = "results.json", "audit.json", "report.html"
 SUPERSEDED = "superseded"
 _BEING_WRITTEN = ""

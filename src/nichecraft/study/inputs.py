@@ -11,11 +11,12 @@ from nichecraft.errors import InputError, listing, unknown
 from nichecraft.maps.projection import compare_units
 from nichecraft.predictors import Predictors, match_layers, read_predictors
 from nichecraft.predictors.names import require_name
-from nichecraft.records import REASONS, Reading, Records, read_records
+from nichecraft.records import REASONS, Outcome, Reading, Records, read_records
 from nichecraft.sample import NOBODY, Sample, Variables
 from nichecraft.sampling.observers import observer_ids
 from nichecraft.study import values
 from nichecraft.study.companions import read_companion, read_survey, species_key
+from nichecraft.study.screening import columns_to_keep, screened, with_radii
 from nichecraft.study.settings import Study
 from nichecraft.study.values import Located
 
@@ -39,25 +40,29 @@ class Inputs:
     background: Sample | None = None
     survey: Sample | None = None
     scenarios: dict[str, Predictors] = field(default_factory=dict)
+    cleaning: tuple[Outcome, ...] = ()
+    group_years: pl.Series = field(default_factory=pl.Series)
+    """The year of each row of `target_group`, or else of `sample`."""
 
 
 def read_inputs(study: Study) -> Inputs:
     predictors = study_predictors(study) if study.predictors else None
+    keep = columns_to_keep(study)
+    own_columns = (*keep, *filter(None, [study.range_column]))
     records = read_records(
-        study.records,
-        study.reading,
-        keep=(*study.columns, *filter(None, [study.range_column])),
-        need_coordinates=bool(predictors),
+        study.records, study.reading, keep=own_columns, need_coordinates=bool(predictors)
     )
     if not records.named_species and len(study.species) == 1:
         records = replace(
             records, table=records.table.with_columns(species=pl.lit(study.species[0]))
         )
-    others = {
-        role: read_companion(source, study)
-        for role, source in (("target group", study.target_group), ("background", study.background))
-        if source is not None
-    }
+    records, outcomes = screened(records, study, predictors)
+    others = {}
+    if study.target_group is not None:
+        group = read_companion(study.target_group, study, keep)
+        others["target group"] = screened(group, study, predictors)[0]
+    if study.background is not None:
+        others["background"] = read_companion(study.background, study, study.columns)
     species = tuple(records.table["species"].drop_nulls().unique().sort())
     if study.survey is not None:
         others["survey"] = read_survey(study.survey, study, species)
@@ -88,7 +93,10 @@ def read_inputs(study: Study) -> Inputs:
             )
         if other.records.counts():
             notices.append(f"Set aside from the {role}: {describe_set_aside(other.records)}.")
-    samples = _with_codes({"records": main} | located, species)
+    everything = {"records": main} | located
+    samples = _with_codes(
+        {role: with_radii(one, predictors) for role, one in everything.items()}, species
+    )
     background = samples.get("background")
     return Inputs(
         main.records,
@@ -102,6 +110,8 @@ def read_inputs(study: Study) -> Inputs:
         None if background is None else background.as_background(),
         samples.get("survey"),
         _scenarios(study, predictors, main.sample) if predictors else {},
+        tuple(outcomes),
+        located.get("target group", main).records.kept["year"],
     )
 
 

@@ -147,7 +147,7 @@ def _compare_scenarios(results: Results, workspace: Workspace, stems: dict[str, 
             changed.append(maps[scenario])
         if len(futures) > 1:
             out = results.scenario_spread[name] = (
-                workspace.root / "2_Outputs/4_Spread_between_scenarios" / f"{stems[name]}.tif"
+                workspace.root / "2_Outputs/5_Spread_between_scenarios" / f"{stems[name]}.tif"
             )
             spreads.append(
                 Task(_spread, None, ([results.map(name, s) for s in futures], str(out)), (out,))

@@ -8,7 +8,9 @@ from typing import Any, Literal
 import polars as pl
 
 from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.diagnostics import Finding
 from nichecraft.errors import unknown
+from nichecraft.figures import Map
 from nichecraft.fitting.explanation import Curve
 from nichecraft.fitting.null_model import NullTest
 from nichecraft.fitting.saved import SavedModel
@@ -65,6 +67,11 @@ class Modelled(Stored, kind="modelled"):
     importance: dict[str, dict[str, float]]
     jackknife: dict[str, dict[str, tuple[float, float]]]
     null_test: NullTest | None
+    learned: dict[str, Any]
+    """What thinning, effort estimation and the handling of imprecise records found."""
+    thinned: Ints | None
+    """The records that thinning kept, by their place in the table."""
+    effort: Map | None
     without: dict[str, dict[str, float]]
     """The final model's held-out scores without a step: the "correction" or the "constraint"."""
     ranges: tuple[RangeScore, ...]
@@ -88,6 +95,7 @@ class SpeciesResult(Stored, kind="species_result"):
     records: int
     absences: int
     modelled: Modelled | None = None
+    findings: tuple[Finding, ...] = ()
     unsaved_model: SavedModel | None = None
     """The fitted model, if it holds a classifier that cannot be saved."""
 
@@ -220,8 +228,22 @@ class Results:
             "range_change": {
                 scenario: p.change.figures for scenario, p in maps.items() if p.change
             },
+            "sampling": modelled.learned,
             "metrics_without": modelled.without,
             "across_ranges": [vars(score) for score in modelled.ranges],
             "truncated_responses": modelled.truncated,
             "notes": modelled.notes,
         }
+
+
+@dataclass(eq=False)
+class Audit:
+    study: Study
+    inputs: Inputs
+    findings: dict[str, tuple[Finding, ...]]
+    """By species."""
+    report: Path
+    notices: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Audit of {len(self.findings)} species: {self.report}>"

@@ -1,21 +1,27 @@
 """A whole study, from its inputs to its maps and tables."""
 
+import re
 from collections import Counter
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from nichecraft.errors import listing
 from nichecraft.files import atomic, file_stems, fingerprint, write_csv, write_json
-from nichecraft.fitting.saved import MODEL_SUFFIX
-from nichecraft.records import read_table
+from nichecraft.records import derived_dataset, read_records, read_table
+from nichecraft.records.columns import assign_roles
+from nichecraft.sampling.observers import observer_ids
 from nichecraft.study import folder
-from nichecraft.study.analysis import Plan, analyse, recipe_of
+from nichecraft.study.analysis import Files, Plan, analyse, recipe_of
+from nichecraft.study.auditing import AuditPlan, audit_species, write_findings
 from nichecraft.study.file import STUDY_FILE, portable, recorded_checksums, write_study
 from nichecraft.study.inputs import Inputs, input_files, read_inputs
 from nichecraft.study.mapping import write_maps
-from nichecraft.study.results import Results
+from nichecraft.study.results import Audit, Results
 from nichecraft.study.settings import Study
 from nichecraft.study.species import setting_of, species_of
 from nichecraft.study.tasks import Task
@@ -28,26 +34,30 @@ def run_study(study: Study, workspace: Workspace) -> Results:
     """Everything but the report."""
     recipe = recipe_of(study)
     study, inputs, notices = begin(study, workspace, SUMMARIES)
-    plan = Plan(setting_of(study, inputs, workspace), recipe, study.final_model, study.evaluation)
+    plan = Plan(
+        setting_of(study, inputs, workspace),
+        recipe,
+        study.final_model,
+        study.evaluation,
+        study.audit,
+    )
     stems = file_stems(inputs.species)
-    files = {
-        name: workspace.root / folder.MODELS / f"{stems[name]}{MODEL_SUFFIX}"
-        for name in inputs.chosen
-    }
+    files = {name: Files.of(workspace.root, stems[name]) for name in inputs.chosen}
     tasks = [
-        Task(analyse, plan, (species, str(file)), (file, file.with_suffix(".lambdas")))
-        for species, file in zip(species_of(study, inputs, workspace), files.values(), strict=True)
+        Task(analyse, plan, (species, files[species.name]), tuple(map(Path, files[species.name])))
+        for species in species_of(study, inputs, workspace)
     ]
     # From here on, the last run's summaries would describe files that are being replaced.
     workspace.folder.supersede(workspace.root / name for name in SUMMARIES)
     record_study(study, inputs, workspace)
     analysed = workspace.run("Fitting and validating", tasks, reuse=plan.can_be_saved)
+    models = {name: Path(paths.model) for name, paths in files.items()}
     results = Results(
         study,
         workspace.root,
         inputs,
         dict(zip(files, analysed, strict=True)),
-        files,
+        models,
         notices=notices,
     )
     if foreign := [learner.name for learner in recipe.learners if not learner.can_be_saved]:
@@ -56,9 +66,26 @@ def run_study(study: Study, workspace: Workspace) -> Results:
         )
     notices += _shared_notes(results)
     write_maps(results, workspace)
+    write_findings({name: result.findings for name, result in results.species.items()}, workspace)
     _write_tables(results, workspace)
     record_study(study, inputs, workspace, results)
     return results
+
+
+def audit_study(study: Study, workspace: Workspace) -> Audit:
+    """The full audit. It leaves the results of a run in the same folder as they are."""
+    study, inputs, notices = begin(study, workspace, (folder.AUDIT_FILE, audit_page(workspace)))
+    plan = AuditPlan(setting_of(study, inputs, workspace), study.audit)
+    tasks = [Task(audit_species, plan, species) for species in species_of(study, inputs, workspace)]
+    if not (workspace.root / folder.RESULTS_FILE).exists():
+        record_study(study, inputs, workspace)
+    findings = dict(zip(inputs.chosen, map(tuple, workspace.run("Auditing", tasks)), strict=True))
+    write_findings(findings, workspace)
+    return Audit(study, inputs, findings, workspace.root / audit_page(workspace), notices)
+
+
+def audit_page(workspace: Workspace) -> str:
+    return "audit.html" if (workspace.root / folder.RESULTS_FILE).exists() else folder.REPORT_FILE
 
 
 def begin(
@@ -151,11 +178,39 @@ def _shared_notes(results: Results) -> list[str]:
     return [note for note, count in counts.items() if count == len(results.modelled)]
 
 
+def _thinned_records(results: Results) -> pl.DataFrame:
+    """With every column of the source, but for observers' names and places that are hidden."""
+    study = results.study
+    kept = [one.thinned for one in results.modelled.values() if one.thinned is not None]
+    if not kept:
+        return pl.DataFrame()
+    index = np.sort(np.concatenate(kept))
+    fates = results.inputs.records.table[index].select("row", "species")
+    if study.report.hide_places:
+        return fates
+    source = read_records(study.records, study.reading, keep="all", need_coordinates=False).extra[
+        index
+    ]
+    personal = [] if study.report.observer_names else _naming_people(source.columns, study)
+    source = source.with_columns(
+        pl.Series(name, observer_ids(source[name]) + 1).replace(0, None) for name in personal
+    )
+    return source.with_columns(fates["species"].alias("modelled_as"))
+
+
+def _naming_people(columns: list[str], study: Study) -> list[str]:
+    observer = assign_roles(columns, study.reading).get("observer")
+    others = r"(recorded|identified|georeferenced).?by|rights.?holder|user.?(name|login)|observer|collector"
+    return [name for name in columns if name == observer or re.search(others, name, re.IGNORECASE)]
+
+
 def _write_tables(results: Results, workspace: Workspace) -> None:
     tables = {
         folder.OUTPUTS / "records.csv": results.inputs.records.fates(
             not results.study.report.hide_places
         ),
+        folder.OUTPUTS / "derived_dataset.csv": derived_dataset(results.inputs.records),
+        folder.SAMPLING / "thinned_records.csv": _thinned_records(results),
         folder.PERFORMANCE / "scores.csv": results.scores(),
         folder.OUTPUTS / "2_Projection/range_change.csv": results.range_changes(),
     }

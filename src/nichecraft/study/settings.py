@@ -15,17 +15,22 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
+from nichecraft.diagnostics import Auditing
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.fitting.catalogue import CATALOGUE, catalogue_name
 from nichecraft.fitting.settings import Ensembling, Evaluation, Thresholding, Tuning
 from nichecraft.maps.overprediction import Overprediction
 from nichecraft.maps.settings import Mapping
 from nichecraft.partitions import Partitioning
+from nichecraft.positions import Positioning
 from nichecraft.predictors.collinearity import Collinearity
-from nichecraft.records import Reading
+from nichecraft.records import Cleaning, Filters, Reading
 from nichecraft.sampling.area_choice import Calibration
+from nichecraft.sampling.background import Background
 from nichecraft.sampling.bias import Bias
 from nichecraft.sampling.constraints import ConstraintMethod
+from nichecraft.sampling.thinning import Thinning
+from nichecraft.sampling.training import Sampling
 from nichecraft.settings import Settings
 
 CURRENT = "current"
@@ -65,6 +70,8 @@ class Reporting(Settings):
     """Say that the data are simulated."""
     hide_places: bool = False
     """Keep the records' exact places out of the report and tables, for threatened species."""
+    observer_names: bool = False
+    """Show observers by name, where they would otherwise get numbers."""
     most_species: int = Field(200, ge=0)
     """Species beyond this many get a line in the report's table, but no section of their own."""
 
@@ -116,10 +123,16 @@ class Study(Settings):
     """Parameters by model, such as parameters.maxent.multiplier."""
 
     reading: Reading = Field(default_factory=Reading)
+    filters: Filters = Field(default_factory=Filters)
+    cleaning: Cleaning = Field(default_factory=Cleaning)
     layers: Layers = Field(default_factory=Layers)
     area: Calibration = Field(default_factory=Calibration)
     collinearity: Collinearity = Field(default_factory=Collinearity)
+    audit: Auditing = Field(default_factory=Auditing)
+    position: Positioning = Field(default_factory=Positioning)
+    thinning: Thinning = Field(default_factory=Thinning)
     bias: Bias = Field(default_factory=Bias)
+    sampling: Background = Field(default_factory=Background)
     partition: Partitioning = Field(default_factory=Partitioning)
     tuning: Tuning = Field(default_factory=Tuning)
     ensemble: Ensembling = Field(default_factory=Ensembling)
@@ -202,6 +215,7 @@ class Study(Settings):
             raise InputError("--static applies to scenarios, and there is no --scenario.")
         if self.target_group is not None and not self.use_target_group:
             raise InputError("A target group is given, but use_target_group is false.")
+        Sampling(self.bias, self.thinning, self.sampling)
         for_rasters = [
             name for name in ("layers", "area", "maps", "overprediction") if self.is_changed(name)
         ]

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
 from nichecraft.errors import InputError, TooFewRecords, listing
+from nichecraft.fitting.recipe import Recipe
 from nichecraft.partitions import Partition, Partitioning, make_partition, shared_partition
+from nichecraft.positions import Positioning, surroundings_of
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.collinearity import Collinearity, Reduction, reduce_predictors
 from nichecraft.records import Records, find_column
 from nichecraft.sample import NOBODY, Evidence, Sample, Variables
 from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_choice import Calibration, calibration_area
-from nichecraft.sampling.bias import Bias, Correction, choose_correction
+from nichecraft.sampling.bias import Correction, choose_correction
 from nichecraft.sampling.candidates import draw_candidates
 from nichecraft.sampling.groups import TargetGroup, shows_effort, target_groups
+from nichecraft.sampling.training import Sampling
 from nichecraft.seeds import derive_seed
 from nichecraft.study.inputs import Inputs
 from nichecraft.study.settings import Study
@@ -36,7 +40,8 @@ class Setting:
     background: Spilled[Sample] | None
     area: Calibration
     collinearity: Collinearity
-    bias: Bias
+    position: Positioning
+    sampling: Sampling
     partition: Partitioning
     seed: int
 
@@ -44,12 +49,15 @@ class Setting:
 @dataclass(frozen=True, eq=False)
 class Species:
     name: str
+    rows: pl.DataFrame
+    """Its rows of the records, kept or not, with their place there as `record`."""
     records: Sample
     ranges: tuple[str, ...] = ()
     """For each record, the range that it is of; empty if none is known."""
     survey: Sample | None = None
     group_name: str = ""
     group: Spilled[Sample] | None = None
+    group_years: Ints | None = None
     shared_partition: Partition | None = None
 
 
@@ -65,6 +73,11 @@ class Prepared:
     notes: tuple[str, ...]
     seed: int
 
+    def recipe(self, plain: Recipe, setting: Setting) -> Recipe:
+        """A recipe with this species' corrections."""
+        sampling = replace(setting.sampling, bias=self.correction.bias)
+        return replace(plain, sampling=sampling, position=setting.position)
+
 
 def setting_of(study: Study, inputs: Inputs, workspace: Workspace) -> Setting:
     background = None if inputs.background is None else workspace.spill(inputs.background)
@@ -74,7 +87,8 @@ def setting_of(study: Study, inputs: Inputs, workspace: Workspace) -> Setting:
         background,
         study.area,
         study.collinearity,
-        study.bias,
+        study.position,
+        Sampling(study.bias, study.thinning, study.sampling),
         study.partition,
         study.seed,
     )
@@ -85,30 +99,47 @@ def species_of(study: Study, inputs: Inputs, workspace: Workspace) -> Iterator[S
     own = _by_species(inputs.sample)
     surveys = {} if inputs.survey is None else _by_species(inputs.survey)
     groups, ranges = _target_groups(study, inputs), _ranges(study, inputs.records)
-    shared: dict[str, tuple[Spilled[Sample], Partition | None]] = {}
+    table = inputs.records.table.with_row_index("record").filter(
+        pl.col("species").is_in(inputs.chosen)
+    )
+    rows = table.partition_by("species", as_dict=True)
+    shared: dict[str, dict[str, Any]] = {"": {}}
     codes = {name: code for code, name in enumerate(inputs.species)}
     for name in inputs.chosen:
         code = codes[name]
-        records = own.get(code, inputs.sample[:0])
+        records, group = own.get(code, inputs.sample[:0]), groups.get(code)
+        if group and group.name not in shared:
+            shared[group.name] = _shared_by(group, study, inputs, workspace)
         labels = ranges.gather(records.record)
-        species = Species(
-            name, records, tuple(labels) if labels.n_unique() > 1 else (), surveys.get(code)
+        in_ranges = tuple(labels) if labels.n_unique() > 1 else ()
+        yield Species(
+            name,
+            rows[name,],
+            records,
+            in_ranges,
+            surveys.get(code),
+            **shared[group.name if group else ""],
         )
-        if (group := groups.get(code)) is None:
-            yield species
-            continue
-        if group.name not in shared:
-            members = inputs.sample[np.isin(inputs.sample.species, group.species)]
-            rows = members if inputs.target_group is None else inputs.target_group
-            several = len(np.unique(members.species)) > 1
-            folds = (
-                shared_partition(members, study.partition, derive_seed(study.seed, group.name))
-                if several
-                else None
-            )
-            shared[group.name] = workspace.spill(rows), folds
-        spilled, folds = shared[group.name]
-        yield replace(species, group_name=group.name, group=spilled, shared_partition=folds)
+
+
+def _shared_by(
+    group: TargetGroup, study: Study, inputs: Inputs, workspace: Workspace
+) -> dict[str, Any]:
+    is_member = np.isin(inputs.sample.species, group.species)
+    members, years, rows = inputs.sample[is_member], inputs.group_years, inputs.target_group
+    if rows is None:
+        rows, years = members, years.filter(is_member)
+    several = len(np.unique(members.species)) > 1
+    return {
+        "group_name": group.name,
+        "group": workspace.spill(rows),
+        "group_years": years.drop_nulls().gather_every(len(years) // 5000 + 1).to_numpy(),
+        "shared_partition": shared_partition(
+            members, study.partition, derive_seed(study.seed, "folds")
+        )
+        if several
+        else None,
+    }
 
 
 def prepare(setting: Setting, species: Species) -> Prepared:
@@ -126,18 +157,20 @@ def prepare(setting: Setting, species: Species) -> Prepared:
     )
     if predictors and setting.background is None and records.present.all():
         area = calibration_area(records.one_per_site().place, predictors.grid, setting.area)
-        background = draw_candidates(predictors, area, records.site, 10_000, seed)
+        count = setting.sampling.background.candidates(records.occupied_sites)
+        background = draw_candidates(predictors, area, records.site, count, seed)
     group = _group_near(species, area)
-    if not len(background) and records.present.all():
+    if only_sites := not len(background) and bool(records.present.all()):
         if not len(group):
             raise TooFewRecords(
                 "a table of presences needs something to compare them with: --background FILE, "
                 "--target-group FILE, --response COLUMN, or records of more species"
             )
         background = group.one_per_site().as_background(None)
-    whole = Evidence(
-        records, background, group, setting.variables, predictors.grid if predictors else None
-    )
+    whole = Evidence(records, background, group, setting.variables, background_is_group=only_sites)
+    if predictors:
+        surroundings = surroundings_of(records, predictors, setting.position, seed)
+        whole = replace(whole, grid=predictors.grid, surroundings=surroundings)
 
     described = Sample.join(background, records) if len(background) else records
     variables = setting.variables
@@ -145,7 +178,12 @@ def prepare(setting: Setting, species: Species) -> Prepared:
         described.X, variables.names, variables.categorical, setting.collinearity, described.weight
     )
     evidence = whole.with_predictors(reduction.outputs, lambda X: reduced(X, variables, reduction))
-    correction = choose_correction(evidence, setting.bias, setting.background is not None)
+    correction = choose_correction(
+        evidence,
+        setting.sampling.bias,
+        setting.background is not None,
+        setting.sampling.replaces_bias,
+    )
     partition, fallback = make_partition(
         evidence, setting.partition, seed, species.shared_partition
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 from nichecraft import storage
@@ -89,6 +90,8 @@ def _parts(value: Any) -> Iterator[bytes]:
     if isinstance(value, np.ndarray):
         yield f"{value.dtype}{value.shape}".encode()
         yield value.tobytes()
+    elif isinstance(value, pl.DataFrame):
+        yield value.write_csv().encode()
     elif isinstance(value, Path):
         status = value.stat()
         # A sampled checksum could miss an edit, so a large file's date counts too.

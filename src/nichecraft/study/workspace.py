@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -127,9 +127,9 @@ class Workspace:
     ) -> Iterator[tuple[int, list[Finished]]]:
         total, progressed = sum(map(len, work)), 0.0
 
-        def step(tasks: float) -> None:
+        def step(tasks: float, share: float = 1.0) -> None:
             nonlocal progressed
-            progressed += tasks
+            progressed += tasks * share
             self.progress(stage, min(progressed / total, 1.0))
 
         if not work:
@@ -138,7 +138,7 @@ class Workspace:
         if self.workers == 1 or len(work) == 1 or total < _LEAST_TASKS_FOR_PROCESSES:
             for index, call in enumerate(work):
                 before = progressed
-                token = advance.set(lambda share, size=len(call): step(share * size))  # type: ignore[misc]
+                token = advance.set(partial(step, len(call)))
                 try:
                     yield index, _perform(call, batched, self.workers)
                 finally:

@@ -31,7 +31,8 @@ class Solution:
 def solve(candidates: Candidates) -> Solution:
     weight = candidates.background_weight
     mass: Floats = weight / weight.sum()
-    features, coefficients = np.zeros(0, dtype=np.int64), np.zeros(0)
+    features: Ints = np.zeros(0, dtype=np.int64)
+    coefficients: Floats = np.zeros(0)
     expected, converged = candidates.expected(mass), False
     for _ in range(_MOST_STEPS):
         penalty = candidates.penalty[features]
