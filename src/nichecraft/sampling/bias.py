@@ -112,7 +112,8 @@ def choose_correction(
             "and how readily each reports this species.",
         )
     return choose(
-        "tgob", "Records of similar species show where people looked, but too few say who did."
+        "tgob" if evidence.grid is None else "tgob+",
+        "Records of similar species show where people looked, but too few say who did.",
     )
 
 

@@ -18,6 +18,14 @@ _LEAST_SITES_NEARBY = 50
 _AMPLE_BACKGROUND = 5000
 # Recorders specialise in an order of these classes, and in a whole class of other animals.
 _SPLIT_CLASSES = ["insecta", "arachnida"]
+# Those who record one class of each of these record the others on the same outing.
+_ONE_INTEREST = {
+    "vascular plants": "magnoliopsida liliopsida pinopsida polypodiopsida lycopodiopsida "
+    "equisetopsida gnetopsida cycadopsida ginkgoopsida",
+    "bryophytes": "bryopsida sphagnopsida andreaeopsida polytrichopsida tetraphidopsida "
+    "jungermanniopsida marchantiopsida anthocerotopsida",
+    "reptiles and amphibians": "reptilia squamata testudines crocodylia amphibia",
+}
 _RECORDED_TOGETHER = ["plantae", "fungi"]
 
 
@@ -34,13 +42,15 @@ def target_groups(records: Sample, taxa: pl.DataFrame) -> dict[int, TargetGroup]
     that is too thin alone takes in its nearest related groups until it is not.
     """
     kingdom, rank = (pl.col(name).str.to_lowercase() for name in ("kingdom", "class"))
-    taxon = pl.when(rank.is_in(_SPLIT_CLASSES)).then("order").otherwise("class")
+    interests = {one: name for name, classes in _ONE_INTEREST.items() for one in classes.split()}
+    interest = rank.replace_strict(interests, default=None, return_dtype=pl.String)
+    taxon = pl.when(rank.is_in(_SPLIT_CLASSES)).then("order").otherwise(interest)
     named = taxa.with_row_index("code").select(
         "code",
         name=pl.coalesce("group", taxon, "class", "kingdom", pl.lit("")),
         kin=pl.when(kingdom.is_in(_RECORDED_TOGETHER) | pl.col("group").is_not_null())
         .then(kingdom)
-        .otherwise(pl.coalesce(rank, kingdom))
+        .otherwise(pl.coalesce(interest, rank, kingdom))
         .fill_null(""),
     )
     groups = named.group_by("name", maintain_order=True).agg("code", pl.col("kin").first())

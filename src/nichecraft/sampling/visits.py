@@ -11,8 +11,9 @@ from nichecraft.sample import Sample
 from nichecraft.sampling.smoothing import totals
 
 _PAIRS = 4000
-RANGE_SHARE = 0.6
-WIDEST = 2.0
+# A bandwidth is this share of an observer's range, and at most this many times Scott's.
+_RANGE_SHARE = 0.6
+_WIDEST = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def bandwidth_for(reports: Reports, centres: Floats, rng: np.random.Generator) -
     second = start + (first - start + rng.integers(1, count)) % count
     apart = distance_m(*centres[site[first]].T, *centres[site[second]].T)
     # In a Gaussian home range, a quarter of all pairs are within about one standard deviation.
-    return float(min(RANGE_SHARE * np.quantile(apart, 0.25), WIDEST * scott))
+    return float(min(_RANGE_SHARE * np.quantile(apart, 0.25), _WIDEST * scott))
 
 
 def site_share(reports: Reports, grid: Grid | None) -> float:
