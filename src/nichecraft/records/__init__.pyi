@@ -15,3 +15,9 @@ from .filters import filter_records as filter_records
 from .gazetteers import Gazetteers as Gazetteers
 from .radius import radii as radii
 from .table import flagged as flagged
+from .gbif import fetch_gbif as fetch_gbif
+from .gbif.client import Client as Client
+from .gbif.query import GbifQuery as GbifQuery
+from .outliers import Outliers as Outliers
+from .outliers import Votes as Votes
+from .outliers import environmental_outliers as environmental_outliers

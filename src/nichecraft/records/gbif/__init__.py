@@ -1,0 +1,197 @@
+"""Fetching records from GBIF: all of them or an error, and going on after an interruption."""
+
+import datetime as dt
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nichecraft import files
+from nichecraft.errors import InputError, OutputError, ServiceError, listing
+from nichecraft.records.citation import derived_dataset
+from nichecraft.records.gbif.client import Client, Taxon, understood
+from nichecraft.records.gbif.query import GbifQuery, Search, area_of, as_wkt, box_round, predicate
+from nichecraft.records.read import read_records
+
+PAGE = 300
+SEARCH_CAP = 100_000
+# GBIF asks for a download where searching would take long.
+DOWNLOAD_FROM = 20_000
+_RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
+_FIELDS = (
+    "gbifID", "datasetKey", "license", *_RANKS, "taxonRank", "scientificName", "decimalLongitude",
+    "decimalLatitude", "coordinateUncertaintyInMeters", "coordinatePrecision", "countryCode",
+    "eventDate", "year", "month", "day", "recordedBy", "basisOfRecord", "occurrenceStatus",
+    "individualCount", "establishmentMeans", "degreeOfEstablishment", "informationWithheld",
+    "dataGeneralizations", "issues",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Fetched:
+    file: str
+    """Its name in the output folder."""
+    records: int
+    citation: str
+
+
+def fetch_gbif(query: GbifQuery, out: Path, client: Client) -> list[Fetched]:
+    """Write the records, and the target group's if asked for, with their citations, into `out`."""
+    wkt = as_wkt(area_of(query.area), client.say) if query.area else None
+    if query.method == "download" and not client.has_account:
+        raise InputError("A download needs a GBIF account: set GBIF_USER and GBIF_PWD.")
+    taxa = [client.match(name, query.checklist, query.kingdom) for name in query.species]
+    groups = _target_groups(query, taxa, client)
+    fetched = [_Job("records", query, taxa, wkt, out, client).run()]
+    if groups:
+        if not wkt and not query.countries:
+            places = read_records(out / fetched[0].file).table.drop_nulls("longitude")
+            box = box_round(places["longitude"].to_numpy(), places["latitude"].to_numpy())
+            wkt = as_wkt(box, client.say)
+            client.say("The target group is taken from a box round the species' records.")
+        fetched.append(_Job("target_group", query, groups, wkt, out, client).run())
+    return fetched
+
+
+def _target_groups(query: GbifQuery, taxa: list[Taxon], client: Client) -> list[Taxon]:
+    if not query.target_group:
+        return []
+    if query.target_group.lower() not in _RANKS:
+        return [client.match(query.target_group, query.checklist, query.kingdom)]
+    rank = query.target_group.upper()
+    if lacking := [taxon.name for taxon in taxa if rank not in taxon.ancestors]:
+        raise InputError(f"GBIF gives no {rank.lower()} for {listing(lacking)}. Name a taxon.")
+    return list({taxon.ancestors[rank].key: taxon.ancestors[rank] for taxon in taxa}.values())
+
+
+class _Job:
+    """One search or download. Its receipt says what was asked, and how far it has come."""
+
+    def __init__(
+        self,
+        stem: str,
+        query: GbifQuery,
+        taxa: list[Taxon],
+        wkt: str | None,
+        out: Path,
+        client: Client,
+    ) -> None:
+        self.stem, self.query, self.out, self.client = stem, query, out, client
+        self.names = listing(taxon.name for taxon in taxa)
+        self.search: Search = query.search([taxon.key for taxon in taxa], wkt)
+        self.asked = {**self.search, "checklistKey": [query.checklist]}
+        self.receipt_path = out / f"{stem}.gbif.json"
+        self.receipt: dict[str, Any] = {"search": self.asked}
+
+    def run(self) -> Fetched:
+        self._resume()
+        done = Fetched(**self.receipt["fetched"]) if "fetched" in self.receipt else None
+        wants_doi = self.query.method == "download" and "download" not in self.receipt
+        if done and (self.out / done.file).exists() and not wants_doi:
+            self.client.say(f"{done.file} is already complete.")
+            return done
+        with understood():
+            count = self._page(0, 0)["count"]
+            if not count:
+                raise InputError(f"GBIF has no records of {self.names} that meet these conditions.")
+            self.client.say(f"GBIF has {count:,} records of {self.names}.")
+            large = count > DOWNLOAD_FROM and self.client.has_account
+            method = self.query.method
+            by_download = method == "download" or (method == "auto" and large)
+            fetched = self._download() if by_download else self._search(count)
+        records = read_records(self.out / fetched.file, flag_only=("obscured", "captive", "fossil"))
+        files.write_csv(self.out / f"{self.stem}_datasets.csv", derived_dataset(records))
+        files.write_text(self.out / f"{self.stem}_citation.txt", fetched.citation + "\n")
+        self._note(fetched=asdict(fetched))
+        return fetched
+
+    def _resume(self) -> None:
+        endings = (".gbif.json", ".csv", ".zip", "_datasets.csv", "_citation.txt")
+        taken = [path for end in endings if (path := self.out / f"{self.stem}{end}").exists()]
+        try:
+            earlier = json.loads(self.receipt_path.read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            earlier = {}
+        if earlier.get("search") == self.asked:
+            self.receipt = earlier
+        elif taken:
+            raise OutputError(f"{taken[-1]} is not from this request. Choose another --out.")
+
+    def _note(self, **progress: Any) -> None:
+        self.receipt = {k: v for k, v in {**self.receipt, **progress}.items() if v is not None}
+        files.write_text(self.receipt_path, json.dumps(self.receipt, indent=2) + "\n")
+
+    def _page(self, offset: int, limit: int) -> Any:
+        asked = {**self.asked, "offset": offset, "limit": limit}
+        return self.client.get("/v1/occurrence/search", asked)
+
+    def _search(self, count: int) -> Fetched:
+        if count > SEARCH_CAP:
+            raise InputError(
+                f"A search can return only {SEARCH_CAP:,} of these {count:,} records, and not a "
+                "random sample. Narrow the area or years, or set GBIF_USER and GBIF_PWD to download."
+            )
+        pages = self.out / f".{self.stem}_pages"
+        # Pages of an index that has changed since would not fit together.
+        if self.receipt.get("count") != count:
+            shutil.rmtree(pages, ignore_errors=True)
+        self._note(count=count)
+        rows = []
+        for offset in range(0, count, PAGE):
+            if not (page := pages / f"{offset}.json").exists():
+                results = self._page(offset, min(PAGE, SEARCH_CAP - offset))["results"]
+                flat = [_flat(result, self.query.checklist) for result in results]
+                files.write_text(page, json.dumps(flat))
+            rows += json.loads(page.read_text(encoding="utf-8"))
+            if offset and not offset % (10 * PAGE):
+                self.client.say(f"{len(rows):,} of {count:,}")
+        table = pl.DataFrame(rows, schema=dict.fromkeys(_FIELDS, pl.String), orient="row")
+        table = table.unique("gbifID", keep="first", maintain_order=True)
+        if len(table) < count:
+            shutil.rmtree(pages)
+            raise ServiceError(
+                f"GBIF gave {len(table):,} of the {count:,} records that it counted; its index may "
+                "have changed meanwhile. Run the command again, or use --method download."
+            )
+        files.write_csv(self.out / f"{self.stem}.csv", table)
+        shutil.rmtree(pages)
+        citation = (
+            f"GBIF.org, searched on {dt.date.today()}. A search has no DOI: to get one, register "
+            f"{self.stem}_datasets.csv at https://www.gbif.org/derived-dataset/register"
+        )
+        return Fetched(f"{self.stem}.csv", len(table), citation)
+
+    def _download(self) -> Fetched:
+        if "download" not in self.receipt:
+            self._note(fetched=None)
+            checklist = self.query.checklist
+            key = self.client.request_download(predicate(self.search, checklist), checklist)
+            self._note(download=key)
+        key = self.receipt["download"]
+        self.client.say(f"GBIF is preparing download {key}. Most take under 15 minutes.")
+        about = self.client.await_download(key)
+        if about["status"] != "SUCCEEDED":
+            self._note(download=None)
+            raise ServiceError(f"GBIF's download {key} ended as {about['status']}. Try again.")
+        self.client.save(about["downloadLink"], self.out / f"{self.stem}.zip")
+        doi = about["doi"].removeprefix("doi:")
+        citation = (
+            f"GBIF.org ({dt.date.today():%d %B %Y}) GBIF Occurrence Download https://doi.org/{doi}"
+        )
+        return Fetched(f"{self.stem}.zip", about["totalRecords"], citation)
+
+
+def _flat(result: Mapping[str, Any], checklist: str) -> list[str | None]:
+    """A search result as a row, named by the chosen taxonomy where the reply gives it."""
+    fields = {"gbifID": result.get("key"), **result}
+    if line := result.get("classifications", {}).get(checklist, {}).get("classification"):
+        fields |= dict.fromkeys(_RANKS) | {one["rank"].lower(): one["name"] for one in line}
+    cells = (fields.get(name) for name in _FIELDS)
+    return [
+        ";".join(cell) if isinstance(cell, list) else None if cell is None else str(cell)
+        for cell in cells
+    ]

@@ -1,0 +1,151 @@
+"""Requests to GBIF's API (https://techdocs.gbif.org/en/openapi/), with patience."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+
+from nichecraft import files
+from nichecraft.errors import InputError, ServiceError
+
+API = "https://api.gbif.org"
+CATALOGUE_OF_LIFE = "7ddf754f-d193-4cc9-b351-99906754a03b"
+_ATTEMPTS = 8
+_BUSY = (420, 429, 500, 502, 503, 504)
+_WAITING = ("PREPARING", "RUNNING", "SUSPENDED")
+_LONGEST_WAIT_S = 6 * 3600
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Taxon:
+    key: str
+    name: str
+    ancestors: Mapping[str, "Taxon"]
+    """By rank, in capitals."""
+
+
+class Client:
+    """`say` hears of matches and delays. Credentials are read from the environment when needed."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        say: Callable[[str], None] = lambda message: None,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self.say, self.sleep = say, sleep
+        contact = re.sub(r"[^\w.+@-]", "", os.environ.get("GBIF_EMAIL", ""), flags=re.ASCII)
+        agent = f"nichecraft/{version('nichecraft')}" + (f" (mailto:{contact})" if contact else "")
+        self.url = url or os.environ.get("NICHECRAFT_GBIF_URL") or API
+        self._http = httpx.Client(base_url=self.url, headers={"User-Agent": agent}, timeout=120)
+
+    def close(self) -> None:
+        self._http.close()
+
+    @property
+    def has_account(self) -> bool:
+        return bool(os.environ.get("GBIF_USER") and os.environ.get("GBIF_PWD"))
+
+    def match(self, name: str, checklist: str, kingdom: str | None = None) -> Taxon:
+        asked = {"scientificName": name, "checklistKey": checklist}
+        reply = self.get("/v2/species/match", asked | ({"kingdom": kingdom} if kingdom else {}))
+        with understood():
+            kind = reply["diagnostics"]["matchType"]
+            if kind == "HIGHERRANK":
+                raise InputError(
+                    f"GBIF matched '{name}' only to the higher taxon "
+                    f"{reply['usage']['canonicalName']}. Check the spelling."
+                )
+            if kind not in ("EXACT", "VARIANT"):
+                raise InputError(
+                    f"GBIF has no single taxon named '{name}'. Check the spelling, or give --kingdom."
+                )
+            usage = reply.get("acceptedUsage") or reply["usage"]
+            if kind == "VARIANT" or reply.get("synonym"):
+                why = "accepted name" if reply.get("synonym") else "closest spelling"
+                self.say(f"Using {usage['canonicalName']}, GBIF's {why} for '{name}'.")
+            line = reply.get("classification", [])
+            above = {one["rank"]: Taxon(str(one["key"]), one["name"], {}) for one in line}
+            return Taxon(str(usage["key"]), usage["canonicalName"], above)
+
+    def get(self, path: str, parameters: Mapping[str, Any] | None = None) -> Any:
+        with understood():
+            return self._patiently(lambda: _checked(self._http.get(path, params=parameters))).json()
+
+    def request_download(self, predicate: Mapping[str, Any], checklist: str) -> str:
+        body = {"format": "SIMPLE_CSV", "checklistKey": checklist, "predicate": predicate}
+        account = os.environ["GBIF_USER"], os.environ["GBIF_PWD"]
+        path = "/v1/occurrence/download/request"
+        reply = self._patiently(lambda: _checked(self._http.post(path, json=body, auth=account)))
+        if not re.fullmatch(r"[\w-]{1,80}", key := reply.text.strip()):
+            raise ServiceError("GBIF's reply to the download request is not a download key.")
+        return key
+
+    def await_download(self, key: str) -> Mapping[str, Any]:
+        """The description of a download, once it has succeeded or failed."""
+        waited = 0.0
+        while (about := self.get(f"/v1/occurrence/download/{key}"))["status"] in _WAITING:
+            if waited > _LONGEST_WAIT_S:
+                raise ServiceError(f"GBIF is still preparing {key}. Run the same command later.")
+            self.sleep(pause := min(60, 5 + waited / 4))
+            waited += pause
+        return about
+
+    def save(self, link: str, path: Path) -> None:
+        def fetch() -> None:
+            with self._http.stream("GET", link, follow_redirects=True) as reply:
+                blocks = _checked(reply).iter_bytes()
+                with files.atomic(path) as scratch, scratch.open("wb") as file:
+                    file.writelines(blocks)
+
+        self._patiently(fetch)
+
+    def _patiently(self, attempt: Callable[[], Result]) -> Result:
+        for failures in range(_ATTEMPTS):
+            pause = min(5 * 2**failures, 120)
+            try:
+                return attempt()
+            except httpx.HTTPStatusError as error:
+                trouble = f"GBIF is busy (HTTP {error.response.status_code})"
+                if (advised := error.response.headers.get("Retry-After", "")).isdecimal():
+                    pause = min(int(advised), 600)
+            except httpx.RequestError as error:
+                trouble = f"The connection to GBIF failed ({type(error).__name__})"
+                if isinstance(error, httpx.ConnectError) and failures:
+                    break
+            if failures + 1 < _ATTEMPTS:
+                self.say(f"{trouble}. Trying again in {pause} s.")
+                self.sleep(pause)
+        raise ServiceError(f"{trouble}. Run the same command later; it goes on where it stopped.")
+
+
+def _checked(reply: httpx.Response) -> httpx.Response:
+    if reply.status_code in _BUSY:
+        reply.raise_for_status()
+    if reply.status_code in (401, 403) and reply.request.method == "POST":
+        raise ServiceError(
+            "GBIF refused the account. Set GBIF_USER to your user name, not your email address, "
+            "and GBIF_PWD to your password."
+        )
+    if not reply.is_success:
+        said = " ".join(reply.read()[:200].decode(errors="replace").split())
+        raise ServiceError(f"GBIF refused the request (HTTP {reply.status_code}): {said!r}")
+    return reply
+
+
+@contextmanager
+def understood() -> Iterator[None]:
+    """Turns a reply of the wrong shape into a plain message."""
+    try:
+        yield
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise ServiceError(f"GBIF's reply is not as its documentation says ({error}).") from error
