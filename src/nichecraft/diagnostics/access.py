@@ -95,8 +95,8 @@ def _features(path: Path, _modified: int) -> Callable[[Floats], Floats]:
         raise InputError(f"The access layer {path} needs shapes and a coordinate reference system.")
     # Lines become close-set points, so that one tree on the sphere finds the nearest of any shape.
     step = max(shapely.length(shapes).sum() / _VERTICES, 1e-9)
-    vertices = shapely.get_coordinates(shapely.segmentize(shapes, step))
-    vectors = unit_vectors(*transform(*vertices.T, meta["crs"], LONLAT))
+    x, y = shapely.get_coordinates(shapely.segmentize(shapes, step)).T
+    vectors = unit_vectors(*transform(x, y, meta["crs"], LONLAT))
     vectors = vectors[np.isfinite(vectors).all(axis=1)]
     tree = KDTree(vectors, leafsize=64, compact_nodes=False, balanced_tree=False)
     areas = shapes[shapely.area(shapes) > 0]
@@ -105,7 +105,7 @@ def _features(path: Path, _modified: int) -> Callable[[Floats], Floats]:
     def kilometres(places: Floats) -> Floats:
         distance = metres_of(tree.query(unit_vectors(*places.T), eps=0.01)[0]) / 1000
         if len(areas):
-            points = shapely.points(*transform(*places.T, LONLAT, meta["crs"]))
+            points = shapely.points(*transform(places[:, 0], places[:, 1], LONLAT, meta["crs"]))
             distance[shapely.STRtree(points).query(areas, "contains")[1]] = 0
         return distance
 

@@ -1,10 +1,12 @@
 """Which checks run, and in what order."""
 
+from typing import get_args
+
 from nichecraft.diagnostics.bias import bias_findings
 from nichecraft.diagnostics.cleaning import cleaning_findings
 from nichecraft.diagnostics.dates import time_findings
 from nichecraft.diagnostics.effort import Effort
-from nichecraft.diagnostics.finding import Finding
+from nichecraft.diagnostics.finding import Finding, Topic
 from nichecraft.diagnostics.position import position_findings
 from nichecraft.diagnostics.sample_size import sample_size_findings, unprepared_finding
 from nichecraft.diagnostics.settings import Auditing
@@ -21,7 +23,15 @@ def quick_findings(subject: Subject, settings: Auditing) -> list[Finding]:
 
 def full_findings(subject: Subject, settings: Auditing) -> list[Finding]:
     """The quick checks, and those that refit Maxent or read the whole calibration area."""
-    return quick_findings(subject, settings)
+    if subject.evidence is None:
+        return quick_findings(subject, settings)
+    from nichecraft.diagnostics.slow import slow_findings  # it brings scikit-learn and the kernels
+
+    case = Case(subject, subject.evidence, settings)
+    effort = Effort.of(case)
+    quick = _quick(case, effort)
+    findings = [*quick, *slow_findings(case, effort, quick)]
+    return sorted(findings, key=lambda finding: get_args(Topic).index(finding.topic))
 
 
 def _quick(case: Case, effort: Effort) -> list[Finding]:

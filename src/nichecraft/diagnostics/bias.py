@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Ints
 from nichecraft.diagnostics.effort import Access, Effort
 from nichecraft.diagnostics.environment import conditions_plot, covered, density, enfa, schoeners_d
 from nichecraft.diagnostics.finding import REVIEW, Check, Finding, Level, graded, length, percent
@@ -26,7 +26,7 @@ CORRECTION = Check("bias", "correction")
 # The fall in rank correlation at which uneven effort is a caution, and a problem if uncorrected.
 MAP_CHANGE = (0.08, 0.25)
 _CLUSTERED, _APART = 0.7, 0.8
-_RANDOM_SETS, _MOST_NEIGHBOURS = 19, 400
+_RANDOM_SETS, _MOST_NEIGHBOURS = 19, 1000
 _AMBIGUOUS = "One species' records cannot tell uneven effort from its own preferences."
 
 
@@ -61,7 +61,7 @@ def bias_findings(case: Case, effort: Effort) -> Iterator[Finding]:
     if effort.access:
         yield _accessibility(effort.access, cap)
     if effort.is_known:
-        geographic = bool(clustering.values.get("high")) or not clustering.ran
+        geographic = bool(clustering.values.get("high", True))
         yield _correction(case, effort, geographic, cap)
 
 
@@ -72,7 +72,8 @@ def _is_the_group(background: Sample, group: Sample) -> bool:
 def _download(case: Case) -> str:
     return (
         "Download the records of similar species, which show where people looked "
-        f"(nichecraft gbif {shlex.quote(case.subject.name)} --target-group), and pass them as "
+        f"(nichecraft gbif {shlex.quote(case.subject.name)} --target-group order --out DIR), and "
+        "pass them as "
         "--target-group FILE."
     )
 
@@ -111,10 +112,11 @@ def _effort(case: Case, effort: Effort) -> Finding:
     )
 
 
-def _random_sets(case: Case, size: int, purpose: str) -> Iterator[Sample]:
-    rng, area = case.rng(purpose), case.available
-    for rows in rng.choice(len(area), (_RANDOM_SETS, size), p=area.weight / area.weight.sum()):
-        yield area[rows]
+def _random_sets(
+    area: Sample, size: int, rng: np.random.Generator, repeats: bool
+) -> Iterator[Ints]:
+    chance = area.weight / area.weight.sum()
+    return (rng.choice(len(area), size, repeats, chance) for _ in range(_RANDOM_SETS))
 
 
 def _described(check: Check, effort: Effort, high: bool, cap: Level, message: str) -> Finding:
@@ -129,30 +131,28 @@ def _described(check: Check, effort: Effort, high: bool, cap: Level, message: st
     return check.found("caution", f"{message} {_AMBIGUOUS}", advice)
 
 
-def spacing(places: Floats) -> Floats:
-    """Metres from each distinct place to the nearest other."""
-    distinct = np.unique(places @ [1, 1j])
-    return nearest_other(np.column_stack([distinct.real, distinct.imag]))
-
-
 def _clustering(case: Case, effort: Effort, cap: Level) -> Finding:
     if not (effort.visits.has_places and case.available.has_places):
         return CLUSTERING.not_run("the table has no coordinates", "Add longitude and latitude.")
     # With few cells to choose from, any large set fills them all and looks even.
-    most = min(_MOST_NEIGHBOURS, max(len(case.available) // 4, 10))
-    visits = at_random(effort.visits, most, case.rng("clustering"))
-    observed = spacing(visits.centre)
-    random = [spacing(rows.centre) for rows in _random_sets(case, len(visits), "spacing")]
+    area, rng = case.evidence.background, case.rng("clustering")
+    visits = effort.visits.one_per_site()
+    visits = at_random(visits, min(_MOST_NEIGHBOURS, max(len(area) // 4, 2), len(area)), rng)
+    observed = nearest_other(visits.centre)
+    random = [
+        nearest_other(area.centre[rows]) for rows in _random_sets(area, len(visits), rng, False)
+    ]
     means = np.array([distances.mean() for distances in random])
     index = float(observed.mean() / means.mean())
     high = bool(index < _CLUSTERED and observed.mean() < means.min())
+    degree = "strongly" if high else "somewhat" if observed.mean() < 0.9 * means.min() else "not"
     shares = np.linspace(0, 1, 41)
     series = tuple(
         Series("line", np.quantile(distances, shares) / 1000, shares, label)
         for distances, label in ((observed, "recorded"), (np.concatenate(random), "at random"))
     )
     message = (
-        f"{_whose(effort)} are {'strongly' if high else 'not strongly'} clustered: neighbours are "
+        f"{_whose(effort)} are {degree} clustered: neighbours are "
         f"{percent(index)} as far apart as random places in the area."
     )
     return replace(
@@ -174,8 +174,8 @@ def _environment(case: Case, effort: Effort, cap: Level) -> Finding:
     everywhere = density(area, area, case.available.weight)
     overlap = schoeners_d(density(scores, area), everywhere)
     high = overlap < _APART and all(
-        overlap < schoeners_d(density(space.scores(rows.X), area), everywhere)
-        for rows in _random_sets(case, len(visits), "overlap")
+        overlap < schoeners_d(density(area[rows], area), everywhere)
+        for rows in _random_sets(case.available, len(visits), case.rng("overlap"), True)
     )
     shift, ratios = enfa(space.standardised(visits.X), space.standardised(case.available.X))
     coverage = float(np.average(covered(scores, area), weights=case.available.weight))
@@ -233,13 +233,17 @@ def _correction(case: Case, effort: Effort, geographic: bool, cap: Level) -> Fin
         advice = "Do not thin the records: that would cost information and repair nothing."
     elif geographic:
         remedy = "more surveys or, failing that, a target group"
-        advice = f"Prefer {group} to thinning by distance (--set thinning.method=geographic)."
+        advice = f"Prefer {group} to thinning by distance (--set thinning.method=moran)."
     else:
         remedy = "surveying the gaps or, failing that, thinning in environmental space"
-        advice = f"Compare {group} with --set thinning.method=environmental."
+        advice = f"Try {group} first, and compare it with --set thinning.method=environment."
     if environmental and (case.is_specialist or len(case.sites) < 100):
         who = "a specialist" if case.is_specialist else "a species with so few sites"
         advice = f"Use {group}, not thinning, which often does harm to {who}."
+    if environmental and case.subject.correction != "none":
+        advice = (
+            f"Keep the correction ({case.subject.correction}); thinning as well would cost records."
+        )
     words = {True: "high", False: "low"}
     return CORRECTION.found(
         cap,

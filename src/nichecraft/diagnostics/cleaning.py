@@ -9,39 +9,65 @@ from nichecraft.diagnostics.finding import Check, Finding, counted, graded, perc
 from nichecraft.diagnostics.subject import Subject
 from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
-from nichecraft.records.table import FLAGS, REASONS
+from nichecraft.records.table import FLAGS, REASONS, flagged
 
 SET_ASIDE = Check("cleaning", "set_aside", "Zizka et al. 2019")
 FLAGGED = Check("cleaning", "flagged", "Zizka et al. 2019")
+COORDINATES = Check("cleaning", "coordinate_tests", "Zizka et al. 2019")
 # Rows that the user asked to leave out, or that were never presences, are no fault of the data.
 _INTENDED = {"absent", "duplicate", "duplicates", "incomplete_checklist", "no_response"}
 _INTENDED |= {"year", "month", "uncertainty", "basis", "filtered"}
 _REMEDIES = {
     "no_coordinates": "Rows without coordinates may have a locality that can be georeferenced.",
     "invalid_coordinates": "Check the coordinate system (--crs) and the order of the axes.",
-    "off_rasters": "Check that the predictors cover the whole range, and look for lost signs.",
-    "no_predictor_values": "Rows without predictor values often lie just off a coast, or have "
-    "lost a minus sign; if they are real, their habitat is missing from the model.",
+    "off_rasters": "Check that the predictors cover the whole range.",
+    "no_predictor_values": "Rows without predictor values often lie on a coast or an island that "
+    "the rasters miss, and then that habitat is missing from the model.",
     "obscured": "To use obscured rows with their radius, add --set position.obscured=always.",
 }
-_LISTED = "records.csv gives every row's fate."
+_MILD = {
+    "gridded": "A grid matters only if it is coarser than the cells, which the radii allow for.",
+    "obscured": "Obscured records are used with their radius.",
+    "fill_uncertainty": "A default uncertainty counts as unknown.",
+}
+_COASTAL = "Those at sea have predictor values, so they are probably on the shore."
+_LISTED = "The table of records gives every row's fate."
 
 
 def cleaning_findings(subject: Subject) -> Iterator[Finding]:
     yield _set_aside(subject.rows)
-    flags = subject.kept["flags"].drop_nulls()
-    if len(flags):
-        counts = _tally(flags.str.split(";").explode())
-        share = len(flags) / len(subject.kept)
-        yield FLAGGED.found(
-            "caution" if counts.keys() - _INTENDED else "ok",
-            f"Kept but flagged: {counted(len(flags), 'record')} ({percent(share)}), "
-            f"of which {_in_words(counts, FLAGS)}.",
-            f"Look these up, and delete from the file any that are wrong: {_LISTED}",
-            _bars("Kept records, by flag", counts),
-            flagged=len(flags),
-            flags=counts,
+    if len(flags := subject.kept["flags"].drop_nulls()):
+        yield _flagged(subject, flags)
+    missed = [one for one in subject.cleaning if one.not_run and "switched off" not in one.not_run]
+    if missed:
+        whys = dict.fromkeys(one.not_run for one in missed)
+        tests = (
+            f"{listing(one.test for one in missed if one.not_run == why)}, as {why}" for why in whys
         )
+        yield COORDINATES.not_run(
+            f"the coordinate tests for {'; '.join(tests)}",
+            "Look for such records by eye, or switch these tests off: --set cleaning.skip=TEST.",
+        )
+
+
+def _flagged(subject: Subject, flags: pl.Series) -> Finding:
+    counts = _tally(flags.str.split(";").explode())
+    # A place that has predictor values is at sea only on a coarse coastline.
+    mild = _MILD | ({"seas": _COASTAL} if subject.predictors else {})
+    doubtful = [flag for flag in counts if flag not in mild and flag not in _INTENDED]
+    advice = [mild[flag] for flag in counts if flag in mild][:2]
+    if doubtful:
+        rows = subject.kept.filter(pl.any_horizontal(map(flagged, doubtful)))["row"]
+        advice.insert(0, f"Look up rows {listing(rows, 10)}, and delete any that are wrong.")
+    return FLAGGED.found(
+        "caution" if doubtful else "ok",
+        f"Kept but flagged: {counted(len(flags), 'record')} "
+        f"({percent(len(flags) / len(subject.kept))}), of which {_in_words(counts, FLAGS)}.",
+        " ".join([*advice, _LISTED]),
+        _bars("Kept records, by flag", counts),
+        flagged=len(flags),
+        flags=counts,
+    )
 
 
 def _set_aside(rows: pl.DataFrame) -> Finding:
@@ -56,6 +82,8 @@ def _set_aside(rows: pl.DataFrame) -> Finding:
             f"of which {_in_words(counts, REASONS)}."
         )
         advice = [*[_REMEDIES[reason] for reason in counts if reason in _REMEDIES][:2], _LISTED]
+    if fixable := rows.select(flagged("swap_or_sign").sum()).item():
+        advice.insert(0, f"Correct the {counted(fixable, 'row')} with a lost sign or swapped axes.")
     return SET_ASIDE.found(
         graded(faulty / max(len(rows) - aside + faulty, 1), 0.05, 0.5),
         message,

@@ -16,7 +16,7 @@ PERIOD = Check("time", "period")
 GROUP_YEARS = Check("time", "group_years", "Phillips et al. 2009")
 DATES = Check("time", "dates")
 
-_SEASONS = ("December to February", "March to May", "June to August", "September to November")
+_SEASONS = ("December–February", "March–May", "June–August", "September–November")
 _LEAST_IN_SEASON, _LEAST_DATED, _SHOWN = 15, 0.25, 300
 # The shift between seasons, in units of the range's own radius, at which a finding is raised.
 _SHIFT = {"mobile": (0.6, 1.5), "unknown": (1.0, 2.0), "sessile": (np.inf, np.inf)}
@@ -29,7 +29,8 @@ def time_findings(case: Case) -> Iterator[Finding]:
         have = f"only {percent(len(years) / len(found))} of the" if len(years) else "none of the"
         yield DATES.not_run(
             f"{have} records have dates, so old records or a seasonal range would go unnoticed",
-            "If the file has dates, name their column: --set reading.date=COLUMN.",
+            "Check the period and season at the records' source. If the file has another column "
+            "of dates, name it: --set reading.date=COLUMN.",
         )
         return
     yield _period(years, case.settings.first_year, case.settings.last_year)
@@ -57,7 +58,7 @@ def _period(years: Ints, first: int | None, last: int | None) -> Finding:
         if level == "ok"
         else "Where climate or land use has changed, these records get the wrong conditions. Use "
         "predictors of the records' period, or keep only its years: "
-        f"--set filter.first_year={first} --set filter.last_year={last}.",
+        f"--set filters.first_year={first} --set filters.last_year={last}.",
         _years_plot(period, _cumulative(years, "records")),
         outside=outside,
         first_year=years.min(),
@@ -79,8 +80,8 @@ def _group_years(years: Ints, group: Ints | None) -> Finding:
         f"{percent(outside)} of the species' records are from other years.",
         "Nothing to change."
         if level == "ok"
-        else f"Give both the same years: --set filter.first_year={first:.0f} "
-        f"--set filter.last_year={last:.0f}.",
+        else f"Give both the same years: --set filters.first_year={first:.0f} "
+        f"--set filters.last_year={last:.0f}.",
         _years_plot(_cumulative(years, "records"), _cumulative(group, "target group")),
         outside=outside,
     )
@@ -111,7 +112,7 @@ def _season(found: pl.DataFrame, mobility: str) -> Finding:
         if share < 0.7 and mobility != "sessile":
             return SEASON.not_run(
                 f"no two seasons each have records from {_LEAST_IN_SEASON} places",
-                "If the species migrates, keep one season (--set filter.months=5,6,7). If it "
+                "If the species migrates, keep one season (--set filters.months=5,6,7). If it "
                 "does not move, say so: --set audit.mobility=sessile.",
             )
         return SEASON.found(
@@ -125,18 +126,15 @@ def _season(found: pl.DataFrame, mobility: str) -> Finding:
     ratio, metres = _shift(ranges[first], ranges[second])
     level = graded(ratio, *_SHIFT[mobility])
     months = ",".join(str((3 * usual + step - 1) % 12 + 1) for step in range(3))
-    # Rounded well past any record's precision: the figure shows a range, not where to find it.
-    series = tuple(
-        Series("points", *(part[:: len(part) // _SHOWN + 1] / 1000).round().T, _SEASONS[s])
-        for s, part in ranges.items()
-    )
+    shown = {s: (part[:: len(part) // _SHOWN + 1] / 1000).round() for s, part in ranges.items()}
+    series = tuple(Series("points", km[:, 0], km[:, 1], _SEASONS[s]) for s, km in shown.items())
     return SEASON.found(
         level,
-        f"The records' centre moves {length(metres)} from {_SEASONS[first]} to "
+        f"The records' centre moves {length(metres)} between {_SEASONS[first]} and "
         f"{_SEASONS[second]}, which is {ratio:.1f} times the radius of a season's range.",
         "Nothing to change."
         if level == "ok"
-        else f"One model would mix the seasons' niches. Model each: --set filter.months={months}. "
+        else f"One model would mix the seasons' niches. Model each: --set filters.months={months}. "
         "If only the recorders move, say so: --set audit.mobility=sessile.",
         Plot("Records by season, from their common centre", "East (km)", "North (km)", series),
         shift_m=metres,

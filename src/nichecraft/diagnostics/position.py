@@ -10,9 +10,8 @@ from nichecraft.arrays import Floats
 from nichecraft.diagnostics.canvas import outlines_of, window_of
 from nichecraft.diagnostics.finding import Check, Finding, Level, counted, graded, length, percent
 from nichecraft.diagnostics.subject import Case
-from nichecraft.errors import InputError, listing
+from nichecraft.errors import listing
 from nichecraft.figures import Map, Marks, Plot, Series
-from nichecraft.geo.autocorrelation import variograms
 from nichecraft.geo.grid import Grid
 from nichecraft.positions import is_imprecise, radii_of
 from nichecraft.positions.likelihood import fit_density
@@ -23,12 +22,13 @@ from nichecraft.sample import Sample
 
 RADIUS = Check("position", "radius")
 EFFECT = Check("position", "position_effect")
-RANGE = Check("position", "autocorrelation_range", "Naimi et al. 2011")
 LOCAL_RISK = Check("position", "local_risk", "Naimi et al. 2014")
 
 # The fall in rank correlation at which error is a caution, and a problem.
 MAP_CHANGE = (0.018, 0.1)
-_MOST_SITES, _POINTS, _VARIOGRAM_PLACES = 400, 16, 300
+# Under this share of the sites, harmless error is not worth a closer look.
+_FEW_IMPRECISE = 0.05
+_MOST_SITES, _POINTS = 400, 16
 _ORIGINS = {
     "metadata": "stated",
     "decimals": "from few decimals",
@@ -60,8 +60,7 @@ def position_findings(case: Case) -> Iterator[Finding]:
     effect = _effect(case, sites, sites[~vague], cells)
     yield _radius(case, grid, effect.level)
     yield effect
-    if len(case.space.columns):
-        yield _range(case, grid, effect.level)
+    if len(case.space.columns) and (effect.level != "ok" or vague.mean() >= _FEW_IMPRECISE):
         yield _local_risk(case, grid, sites[vague], cells, effect.level)
 
 
@@ -91,7 +90,11 @@ def _radius(case: Case, grid: Grid, verdict: Level) -> Finding:
         )
     rows = case.subject.kept.filter(pl.col("record").is_in(some.record[cells > 0.5]))
     sources = dict(radii_of(rows, grid).drop_nulls()["radius_source"].value_counts().rows())
-    origins = [f"{percent(sources[s] / len(rows))} {_ORIGINS[s]}" for s in _ORIGINS if s in sources]
+    origins = [
+        f"{percent(sources[name] / len(rows))} " * (len(sources) > 1) + phrase
+        for name, phrase in _ORIGINS.items()
+        if name in sources
+    ]
     left = int((~is_imprecise(case.sites, grid)).sum())
     message = (
         f"Cells are {length(side)} across, so a radius up to {length(side / 2)} is precise: "
@@ -100,8 +103,8 @@ def _radius(case: Case, grid: Grid, verdict: Level) -> Finding:
     )
     if imprecise:
         message += (
-            f" Dropping the imprecise (radii {listing(origins)}) would leave {left:,} of "
-            f"{counted(len(case.sites), 'site')}."
+            f" Dropping the imprecise, whose radii are {listing(origins)}, would leave "
+            f"{left:,} of {counted(len(case.sites), 'site')}."
         )
     advice = ["Keep the cell size that suits the species; coarser cells seldom repair error."]
     advice = advice * (verdict != "ok") + [
@@ -160,47 +163,11 @@ def _effect(case: Case, sites: Sample, precise: Sample, cells: Sample) -> Findin
     verdict = {"ok": "hardly changes", "caution": "changes", "problem": "greatly changes"}[level]
     return EFFECT.found(
         level,
-        f"Positional error {verdict} the map: a simple model that takes the places as stated and "
-        f"one that allows for their radii have a rank correlation of {agreement:.3f}.",
+        f"The known positional error {verdict} the map: simple models that take the places as "
+        f"stated and that allow for their radii have a rank correlation of {agreement:.3f}.",
         advice,
         case.ranks_plot(as_stated, allowing, "places as stated", "allowing for the radii"),
         agreement=agreement,
-    )
-
-
-def _range(case: Case, grid: Grid, verdict: Level) -> Finding:
-    places = at_random(case.available, _VARIOGRAM_PLACES, case.rng("variogram"))
-    try:
-        fitted = variograms(places.centre, case.space.standardised(places.X))
-    except InputError:
-        return RANGE.not_run("the area has too few cells for a variogram", "Use finer predictors.")
-    names = [case.evidence.variables.names[column] for column in case.space.columns]
-    ranges = dict(zip(names, (variogram.range_m for variogram in fitted), strict=True))
-    shortest = min(range(len(names)), key=lambda index: fitted[index].model_range_m)
-    variogram, name = fitted[shortest], names[shortest]
-    reach = min(variogram.model_range_m, variogram.cutoff_m)
-    sites = case.some_sites
-    beyond = float(np.mean(is_imprecise(sites, grid) & (3 * sites.radius > reach)))
-    if variogram.range_m is None:
-        message = f"Every predictor stays alike over more than {length(reach)}"
-    elif reach <= variogram.lag_m[0]:
-        message = f"The most local predictor, {name}, stays alike for under {length(reach)}"
-    else:
-        message = f"The most local predictor, {name}, stays alike for about {length(reach)}"
-    raised = beyond >= 0.1 and verdict != "ok" and variogram.range_m is not None
-    series = (
-        Series("points", variogram.lag_m / 1000, variogram.semivariance, name),
-        Series("line", variogram.lag_m / 1000, variogram.fitted(variogram.lag_m), name),
-    )
-    return RANGE.found(
-        "caution" if raised else "ok",
-        f"{message}. The radius is over a third of that at {percent(beyond)} of the sites.",
-        f"Read the response to {name} with care, or leave it out (--set layers.use=A,B)."
-        if raised
-        else "Nothing to change.",
-        Plot(f"Variogram of {name}", "Distance (km)", "Semivariance", series),
-        ranges_m=ranges,
-        sites_beyond=beyond,
     )
 
 

@@ -61,11 +61,17 @@ class Bench:
         return self.held_out(recipe).metric(MODEL, "auc")
 
 
+def fold_gain(scored: HeldOut, others: list[HeldOut]) -> tuple[float, float]:
+    """The mean lead in AUC, fold by fold, and its standard error; NaN if too few folds can tell."""
+    own = np.array(scored.fold_aucs(MODEL))
+    leads = [own - aucs for other in others if len(aucs := other.fold_aucs(MODEL)) == len(own)]
+    gains = np.ravel(leads)[np.isfinite(np.ravel(leads))]
+    if len(gains) < 2:
+        return np.nan, np.nan
+    return float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
 def maxent(position: str = "none") -> Recipe:
     return Recipe(
         (Learner(MODEL, Maxent()),), position=Positioning.model_validate({"method": position})
     )
-
-
-def standard_error(values: np.ndarray) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.inf

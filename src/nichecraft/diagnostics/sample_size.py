@@ -154,9 +154,13 @@ def _niche(case: Case, verdict: Level) -> Finding:
         _bin_counts(*(case.space.scores(s.X) for s in (case.sites, case.available)))
     )
     kind = "a specialist" if case.is_specialist else "a generalist"
-    judged = "as you stated" if case.settings.niche != "auto" else "unless biased effort mimics one"
-    if not case.is_specialist and case.settings.niche == "auto":
-        judged = "by that measure"
+    judged = "as you stated"
+    if case.settings.niche == "auto":
+        judged = (
+            "being under 50%, unless biased effort mimics one"
+            if case.is_specialist
+            else "being over 50%"
+        )
     # With many sites, a few rare bins at the niche's edge do not harm the map.
     gaps = sampled < _COMPLETE and verdict != "ok"
     return NICHE.found(
@@ -198,7 +202,7 @@ def _detection(records: Sample, stated: float | None) -> Finding:
     if stated is None and revisited.sum() < _LEAST_REVISITED:
         return DETECTION.not_run(
             "too few occupied sites were visited twice to tell how often the species is missed",
-            "If you know the chance of finding it on one visit, give it: --set audit.detection=0.6.",
+            "Give the chance of finding it on one visit: --set audit.detection=0.6.",
         )
     chance = stated or detection_chance(visits[revisited], found[revisited])
     needed, empty = visits_needed(chance), visits[found == 0]

@@ -15,6 +15,7 @@ from nichecraft.positions import Positioning
 from nichecraft.positions.likelihood import Basis, fit_points
 from nichecraft.positions.space import Space, at_random, available
 from nichecraft.predictors import Predictors
+from nichecraft.records import Outcome
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.area import Area
 from nichecraft.seeds import generator
@@ -45,6 +46,8 @@ class Subject:
     """The final model's held-out metrics."""
     coefficients: int | None = None
     """How many the final model has, if it is of a kind that has them."""
+    cleaning: tuple[Outcome, ...] = ()
+    """The study's coordinate tests, so that those that could not run are named."""
 
     @cached_property
     def kept(self) -> pl.DataFrame:

@@ -4,44 +4,39 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from nichecraft.arrays import Floats, Mask
 from nichecraft.geo.grid import Grid
 from nichecraft.geo.sphere import METRES_PER_DEGREE
 from nichecraft.positions.settings import ENOUGH_SITES, Positioning
+from nichecraft.records.radius import radii
 from nichecraft.records.table import Records
 from nichecraft.sample import Sample
-
-SOURCES = ("metadata", "decimals", "grid", "era")
-_BEFORE_GPS, _BEFORE_GPS_M = 1990, 5000.0
 
 
 def radii_of(table: pl.DataFrame, grid: Grid | None = None) -> pl.DataFrame:
     """`radius_m` and `radius_source` for each row of `Records.table`; null where unknown.
 
-    The largest estimate wins. Rounded coordinates give only a lower bound, which can show that a
-    record is imprecise on `grid`, but never that it is precise.
+    The source is "metadata", "decimals", "grid" or "era". Rounded coordinates give only a lower
+    bound, which can show that a record is imprecise on `grid`, but never that it is precise.
     """
-    longitude, latitude, stated, decimals, step, year = (
-        table[name].cast(pl.Float64).to_numpy()
-        for name in ("longitude", "latitude", "uncertainty_m", "decimals", "step_degrees", "year")
+    found = radii(table)
+    rounded = np.flatnonzero(found["source"].eq("rounding").fill_null(False).to_numpy())
+    places = table.select("longitude", "latitude")[rounded].to_numpy()
+    harmless = rounded[~_leaves_doubt(places, found["radius_m"].to_numpy()[rounded], grid)]
+    unrounded = table[harmless].with_columns(
+        decimals=pl.lit(None, pl.Int8), step_degrees=pl.lit(None, pl.Float32)
     )
-    step = np.fmax(step, np.where(_whole_minutes(longitude, latitude, decimals), 1 / 60, np.nan))
-    era = np.where(np.isnan(stated) & (year < _BEFORE_GPS), _BEFORE_GPS_M, np.nan)
-    bounds = [_telling(side, longitude, latitude, grid) for side in (10.0**-decimals, step)]
-    estimates = np.nan_to_num(np.stack([stated, *bounds, era]))
-    radius = estimates.max(axis=0)
-    source = pl.Series(SOURCES, dtype=pl.Enum(SOURCES)).gather(estimates.argmax(axis=0))
-    found = pl.DataFrame({"radius_m": radius, "radius_source": source})
-    return found.select(pl.when(pl.col("radius_m") > 0).then(pl.all()))
-
-
-def rounding_radius(step_degrees: ArrayLike, latitude: ArrayLike) -> Floats:
-    """Half the diagonal, in metres, of the square that rounds to one coordinate pair."""
-    return np.multiply(step_degrees, METRES_PER_DEGREE / 2) * np.hypot(
-        1, np.cos(np.radians(latitude))
+    otherwise = radii(unrounded)
+    radius, source = (
+        found[name].scatter(harmless, otherwise[name]) for name in ("radius_m", "source")
     )
+    on_grid = pl.col("step_degrees").is_not_null() | (pl.col("decimals") >= 4)
+    rounding = pl.when(on_grid).then(pl.lit("grid")).otherwise(pl.lit("decimals"))
+    named = (
+        pl.when(source == "rounding").then(rounding).otherwise(source.replace("stated", "metadata"))
+    )
+    return table.select(radius_m=radius, radius_source=named)
 
 
 def radius_in_cells(rows: Sample, grid: Grid) -> Floats:
@@ -86,25 +81,17 @@ def with_obscured(records: Records, grid: Grid | None, settings: Positioning) ->
     )
 
 
-def _whole_minutes(longitude: Floats, latitude: Floats, decimals: Floats) -> Mask:
-    """Such as 12.3333, 7.0167. With fewer decimals, chance would too often look the same."""
-    minutes = np.stack([longitude, latitude]) * 60
-    off = np.abs(minutes - minutes.round()).max(axis=0) / 60
-    return (decimals >= 4) & (off <= 0.7 * 10.0 ** -np.minimum(decimals, 5))
-
-
-def _telling(step: Floats, longitude: Floats, latitude: Floats, grid: Grid | None) -> Floats:
-    """The radius of a rounding step where it leaves the cell in doubt, and NaN elsewhere."""
-    radius = np.full(len(step), np.nan)
+def _leaves_doubt(places: Floats, radius: Floats, grid: Grid | None) -> Mask:
+    """Whether the square that rounds to each place is too wide, and overlaps two cells."""
+    doubt = np.zeros(len(radius), dtype=bool)
     if grid is None:
-        return radius
-    # One cell size per row would cost a projection of every record; most steps are far smaller.
+        return doubt
+    # One cell size per row would cost a projection of every record; most radii are far smaller.
     usual = np.minimum(*grid.cell_sides(*grid.place_at([grid.height / 2], [grid.width / 2])))[0]
-    rows = np.flatnonzero((step * METRES_PER_DEGREE > usual / 50) & np.isfinite(latitude))
+    rows = np.flatnonzero(radius > usual / 100)
     if len(rows):
-        x, y, half = longitude[rows], latitude[rows], 0.499 * step[rows]
-        bound = rounding_radius(step[rows], y)
+        x, y = places[rows].T
+        half = 0.998 * radius[rows] / METRES_PER_DEGREE / np.hypot(1, np.cos(np.radians(y)))
         straddles = grid.cells_at(x - half, y - half) != grid.cells_at(x + half, y + half)
-        wide = 2 * bound > np.minimum(*grid.cell_sides(x, y))
-        radius[rows] = np.where(straddles & wide, bound, np.nan)
-    return radius
+        doubt[rows] = straddles & (2 * radius[rows] > np.minimum(*grid.cell_sides(x, y)))
+    return doubt

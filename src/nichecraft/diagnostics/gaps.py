@@ -1,0 +1,135 @@
+"""Where effort is missing, and where new records would teach the most."""
+
+from itertools import product
+
+import numpy as np
+
+from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.diagnostics.canvas import Canvas
+from nichecraft.diagnostics.effort import Effort
+from nichecraft.diagnostics.environment import covered
+from nichecraft.diagnostics.finding import Check, Finding, Level, length, percent
+from nichecraft.diagnostics.subject import Case
+from nichecraft.figures import Marks
+from nichecraft.geo.neighbours import nearest
+from nichecraft.geo.sphere import distance_m
+
+ASSOCIATION = Check("bias", "local_association", "Anselin 1995; Cosentino and Maiorano 2021")
+SURVEY = Check("bias", "survey_next")
+_PERMUTATIONS, _FALSE_DISCOVERIES, _SUGGESTED = 9999, 0.05, 10
+_CLASSES = (
+    ("no association", "#dddddd"),
+    ("remote, unusual conditions", "#d55e00"),
+    ("remote, familiar conditions", "#56b4e9"),
+    ("visited, unusual conditions", "#e69f00"),
+    ("visited, familiar conditions", "#0072b2"),
+)
+
+
+def neighbour_means(image: Floats) -> tuple[Floats, Ints]:
+    """For each cell, the mean of those of its 8 neighbours that have values, and their number."""
+    padded, (height, width) = np.pad(image, 1, constant_values=np.nan), image.shape
+    shifts = (step for step in product(range(3), repeat=2) if step != (1, 1))
+    near = np.stack([padded[row : row + height, col : col + width] for row, col in shifts])
+    count = np.isfinite(near).sum(axis=0)
+    return np.nansum(near, axis=0) / count.clip(min=1), count
+
+
+def z_scores(values: Floats) -> Floats:
+    return (values - values.mean()) / max(float(values.std()), 1e-12)
+
+
+def _significant(lagged: Floats, count: Ints, values: Floats, rng: np.random.Generator) -> Mask:
+    """Two-sided tests by permutation. Cells with as many neighbours share one null distribution."""
+    nulls = np.sort(rng.choice(values, (_PERMUTATIONS, 8)).cumsum(axis=1) / np.arange(1, 9), axis=0)
+    p = np.ones(len(lagged))
+    for neighbours, null in enumerate(nulls.T, 1):
+        own = count == neighbours
+        below, above = null.searchsorted(lagged[own], "right"), null.searchsorted(lagged[own])
+        p[own] = 2 * (np.minimum(below, _PERMUTATIONS - above) + 1) / (_PERMUTATIONS + 1)
+    ordered = np.sort(p)
+    passes = ordered <= _FALSE_DISCOVERIES * np.arange(1, len(p) + 1) / len(p)
+    return p <= ordered[passes].max(initial=0)
+
+
+def _remoteness(canvas: Canvas, effort: Effort) -> Floats:
+    """Minus the log sampling rate. Without access layers, the nearest visit stands for the rate."""
+    if effort.access:
+        return -effort.access.log_effort(canvas.rows.centre)
+    metres = nearest(canvas.rows.centre, effort.visits.centre)[0]
+    return 2 * np.log(metres + metres.mean() / 2 + 1)
+
+
+def local_association(case: Case, canvas: Canvas, effort: Effort, cap: Level) -> Finding:
+    visited, scores = case.space.scores(effort.visits.X), case.space.scores(canvas.rows.X)
+    apart = scores - visited.mean(axis=0)
+    precision = np.linalg.pinv(np.atleast_2d(np.cov(visited.T)))
+    unusual = z_scores(np.sqrt(((apart @ precision) * apart).sum(axis=1).clip(min=0)))
+    remote = z_scores(_remoteness(canvas, effort))
+    means, counts = neighbour_means(canvas.image(unusual))
+    lagged, count = means.ravel()[canvas.cells], counts.ravel()[canvas.cells]
+    real = _significant(lagged, count, unusual, case.rng("association"))
+    kind = np.where(real, 1 + 2 * (remote <= 0) + (lagged <= 0), 0)
+    shares = np.bincount(kind, minlength=len(_CLASSES)) / len(kind)
+    return ASSOCIATION.found(
+        cap if shares[1] >= 0.05 or not effort.is_known else "ok",
+        f"{percent(shares[1]).capitalize()} of the area is both little "
+        f"{'visited' if effort.is_known else 'occupied'} and unlike the places that are, and "
+        f"{percent(shares[3])} is unlike them though close to records."
+        + " One species' records cannot tell unvisited from unsuitable."
+        * (not effort.is_known),
+        "There the map rests on the least evidence, and only surveys can repair that. "
+        "Remote places with familiar conditions need no correction."
+        if shares[1] >= 0.05
+        else "No large region lacks evidence on both counts.",
+        canvas.map(
+            "Gaps in effort and in conditions", kind * 1.0, palette="classes", classes=_CLASSES
+        ),
+        shares={name: share for (name, _), share in zip(_CLASSES, shares, strict=True)},
+        morans_i=np.mean(remote * lagged),
+    )
+
+
+def survey_next(
+    case: Case, canvas: Canvas, effort: Effort, suitability: Floats, cap: Level
+) -> Finding:
+    """Suitable ground that is far from any visit, on the map and in its conditions."""
+    from scipy.spatial import KDTree
+
+    assert case.predictors
+    rows, visits = canvas.rows, effort.visits
+    scores, visited = (case.space.scores(sample.X)[:, :3] for sample in (rows, visits))
+    unlike, away = KDTree(visited).query(scores)[0], nearest(rows.centre, visits.centre)[0]
+    scales = [max(float(np.quantile(gap, 0.9)), 1e-9) for gap in (unlike, away)]
+
+    def priority() -> Floats:
+        return suitability * np.sqrt(
+            (unlike / scales[0]).clip(max=2) * (away / scales[1]).clip(max=2)
+        )
+
+    before, chosen = priority(), list[int]()
+    while len(chosen) < _SUGGESTED and priority().max() > 0:
+        chosen.append(best := int(priority().argmax()))
+        unlike = np.minimum(unlike, np.linalg.norm(scores - scores[best], axis=1))
+        away = np.minimum(away, distance_m(*rows.centre.T, *rows.centre[best]))
+    accuracy = float(np.minimum(*case.predictors.grid.cell_sides(*rows.centre.T)).min()) / 2
+    outside = ~covered(visited, scores)
+    figure = canvas.map(
+        "Where to survey next; hatched conditions have no records",
+        before / max(before.max(), 1e-12),
+        "Priority",
+        marks=(Marks(rows.centre[chosen], "suggested sites"),),
+        hatched=canvas.image(outside * 1.0),
+    )
+    return SURVEY.found(
+        cap,
+        "New records would teach the most at the marked sites, which look suitable but are far "
+        f"from any {'visit' if effort.from_group else 'record'}, on the map and in their "
+        f"conditions. Conditions that no record comes near cover {percent(outside.mean())} of "
+        "the area.",
+        f"Record each place to within {length(accuracy)} or better, with its radius, date and "
+        "observer, and note the visits that find nothing.",
+        figure,
+        accuracy_m=accuracy,
+        uncovered=outside.mean(),
+    )
