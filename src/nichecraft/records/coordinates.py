@@ -7,10 +7,10 @@ import polars as pl
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError
-from nichecraft.geo.sphere import distance_m, wrap_longitude
+from nichecraft.geo.sphere import distance_m
 from nichecraft.records.values import MINUS, parse_numbers, tidy
 
-_PART = r"\d+(?:\.\d+)?"
+_PART = r"[0-9]+(?:\.[0-9]+)?"
 _SEXAGESIMAL = (
     rf"^(?<before>[NSEW])? ?(?<sign>[+-])? ?(?<degrees>{_PART})"
     rf"(?:(?: ?(?:[°º˚:D*]|DEG) ?| )(?:(?<minutes>{_PART})"
@@ -88,8 +88,8 @@ def _spelt_out(text: pl.Series, mark: str | None) -> pl.DataFrame:
     size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
     signed = pl.when(letter.is_in(["S", "W"]) | (pl.col("sign") == "-")).then(-size).otherwise(size)
     angle = pl.when(minutes.fill_null(0) < 60, seconds.fill_null(0) <= 60).then(signed)
-    last_part = pl.coalesce("seconds", "minutes", "degrees")
-    digits = last_part.str.extract(r"\.(\d+)").str.len_bytes().fill_null(0).clip(0, 20)
+    last_part = pl.coalesce("seconds", "minutes", "degrees", text)
+    digits = last_part.str.extract(r"\.(\d+)").str.len_chars().fill_null(0).clip(0, 20)
     unit = pl.when(seconds.is_not_null()).then(1 / 3600).when(minutes.is_not_null()).then(1 / 60)
     return parts.select(
         value=pl.coalesce(plain, angle),
@@ -163,5 +163,5 @@ def in_degrees(places: Places, crs: str | None, label: str, notices: list[str]) 
     # A stray value is a slip; a good share of them, and none negative, is a convention.
     if np.count_nonzero(eastern) > total / 10 and not ((x < 0) & (x >= -180)).any():
         notices.append(f"Longitudes in {label} run from 0 to 360, and were moved to -180 to 180.")
-        return replace(places, x=np.where(eastern, wrap_longitude(x), x))
+        return replace(places, x=np.where(eastern, x - 360, x))
     return places

@@ -57,7 +57,7 @@ def environmental_outliers(
     values = np.asarray(presences, dtype=np.float64)
     if values.ndim != 2 or not values.shape[1]:
         raise InputError("Environmental outliers need a table of continuous predictors.")
-    tested = np.isfinite(values).all(axis=1)
+    tested = np.asarray(np.isfinite(values).all(axis=1))
     if tested.sum() < FEWEST_ROWS:
         raise TooFewRecords(f"Environmental outliers need {FEWEST_ROWS} records with values.")
     rng, trees = np.random.default_rng(seed), (settings or Outliers()).trees
@@ -77,7 +77,7 @@ def environmental_outliers(
         "jackknife": np.any([reverse_jackknife(column) for column in values.T], axis=0),
         **{name: score > np.quantile(score, 0.95) for name, score in scores.items()},
     }
-    by_method = {name: np.zeros(len(tested), dtype=bool) for name in found}
+    by_method = {name: np.zeros_like(tested) for name in found}
     for name, mask in found.items():
         by_method[name][rows] = mask
     return Votes(by_method, tested)

@@ -12,7 +12,6 @@ import polars as pl
 from pydantic import ValidationError
 
 from nichecraft.errors import InputError, listing, unknown
-from nichecraft.geo.sphere import METRES_PER_DEGREE
 from nichecraft.records import checklists, responses, standard, verdicts
 from nichecraft.records.columns import assign_roles, find_column, fold, provider_of
 from nichecraft.records.coordinates import (
@@ -31,6 +30,7 @@ from nichecraft.records.reading import Reading
 from nichecraft.records.table import SCHEMA, Records
 from nichecraft.records.values import per_value, tidy
 
+_ENDINGS = re.compile(r"\.\w+(\.gz|\.zip)?$")
 _AXES = ("longitude", "latitude")
 _MOSTLY_DISTINCT = ("record_id", "footprint", "checklist", "party")
 
@@ -53,7 +53,7 @@ def read_records(
     {'zero_coordinates': 1}
     """
     reading = _settled(reading, settings)
-    stem = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
+    stem = _ENDINGS.sub("", Path(source).name) if isinstance(source, str | os.PathLike) else ""
     with open_sheet(source, reading) as sheet:
         reader = _Reader(sheet, reading, keep, need_coordinates)
         records = reader.records(stem or "species")
@@ -156,10 +156,13 @@ class _Reader:
 
     def records(self, stem: str) -> Records:
         cells, notices = self.cells, self.notices
+        # A file writes its radii with the same decimal mark as its coordinates.
+        sample = cells.get("longitude", pl.Series()).head(1000).cast(pl.String)
+        mark = self.reading.decimal or ("," if sample.str.contains(r",\d+$").any() else ".")
         places = self._places()
         possible = (np.abs(places.x) <= 180) & (np.abs(places.y) <= 90)
         impossible = ~possible & ~np.isnan(places.x) & ~np.isnan(places.y)
-        wrong = np.flatnonzero(impossible)
+        wrong = np.flatnonzero(impossible & np.isfinite(places.x) & np.isfinite(places.y))
         out_of_range = pl.DataFrame({"index": wrong, "x": places.x[wrong], "y": places.y[wrong]})
         species, named = self._species(stem)
         located = pl.when(pl.Series(possible))
@@ -169,7 +172,7 @@ class _Reader:
             "longitude": located.then(pl.Series(places.x)),
             "latitude": located.then(pl.Series(places.y)),
             "decimals": located.then(places.decimals),
-            **self._precision(places),
+            **standard.precision(cells, places, mark, self.provider, notices),
             "response": self.answers[0] if self.answers else standard.stated_presence(cells),
             **standard.times(cells, self.reading, self.rows, notices),
             **standard.descriptions(cells),
@@ -182,7 +185,7 @@ class _Reader:
         unusable = pl.Series(impossible) | (False if places.unread is None else places.unread)
         records = self._judged(records, unusable, bool(possible.any()))
         if len(self.answers) > 1:
-            records = _one_row_per_species(records, self.answers)
+            records = responses.one_row_per_species(records, self.answers)
         if self.answers:
             records = records.setting_aside(pl.col("response").is_null(), "no_response")
         elif "status" in self.roles and (absent := records.counts().get("absent")):
@@ -203,7 +206,6 @@ class _Reader:
             places = places_from_geometry(cells.pop("geometry"), crs)
         elif "longitude" in cells:
             x, y = cells.pop("longitude"), cells.pop("latitude")
-            self.commas = x.head(1000).cast(pl.String).str.contains(r",\d+$").any()
             # Degrees never need a thousands mark, whatever the other columns use.
             places = places_from_columns(x, y, "either")
             if crs and reading.decimal and np.nanmax(np.abs(places.x), initial=0) > 360:
@@ -219,35 +221,6 @@ class _Reader:
                 raise
             self.notices.append(f"{error} Until then they are not used.")
             return nowhere
-
-    commas = False
-
-    def _precision(self, places: Places) -> dict[str, pl.Expr]:
-        """The largest radius that the row states or implies, and its coordinates' step."""
-        cells = self.cells
-        mark = self.reading.decimal or ("," if self.commas else ".")
-        radii: list[Any] = [pl.lit(None, pl.Float64)]
-        if "uncertainty" in cells:
-            stated = standard.positive_lengths(cells["uncertainty"], mark, self.notices)
-            radii.append(stated)
-        shapes = [places]
-        if "footprint" in cells:
-            shapes.append(places_from_geometry(cells["footprint"], None))
-        radii += [
-            pl.Series(np.where(one.radius_m > 0, one.radius_m, np.nan), nan_to_null=True)
-            for one in shapes
-            if one.radius_m is not None
-        ]
-        radius = pl.max_horizontal(radii)
-        if side := self.provider.obscured_degrees * METRES_PER_DEGREE:
-            diagonal = pl.Series(side * np.hypot(1, np.cos(np.radians(places.y))), nan_to_null=True)
-            understated = verdicts.obscured(cells) & (radius.fill_null(0) < side)
-            radius = pl.when(understated).then(diagonal).otherwise(radius)
-        step = pl.lit(places.step)
-        if "precision" in cells:
-            given = pl.lit(standard.positive_lengths(cells["precision"], "either", self.notices))
-            step = pl.max_horizontal(step, pl.when(given <= 5).then(given))
-        return {"uncertainty_m": radius, "step_degrees": step}
 
     def _species(self, stem: str) -> tuple[pl.Series | pl.Expr, bool]:
         if "species" in self.cells:
@@ -317,23 +290,3 @@ def _compact(role: str, name: str, kind: pl.DataType) -> pl.Expr:
     if role in _AXES or role in _MOSTLY_DISTINCT:
         return cell
     return (without_clock(cell) if role == "date" else cell).cast(pl.Categorical)
-
-
-def _one_row_per_species(records: Records, answers: list[pl.Series]) -> Records:
-    rows, species = len(records), len(answers)
-    source = np.repeat(np.arange(rows), species)
-    which = np.tile(np.arange(species), rows)
-    table = records.table[source].with_columns(
-        species=pl.Series([answer.name for answer in answers]).gather(which),
-        response=pl.concat(answers).gather(which * rows + source),
-    )
-    return replace(
-        records,
-        table=table,
-        extra=records.extra[source] if records.extra.width else records.extra,
-        out_of_range=records.out_of_range.with_columns(
-            index=pl.int_ranges(pl.col("index") * species, (pl.col("index") + 1) * species)
-        )
-        .explode("index")
-        .drop_nulls("index"),
-    )

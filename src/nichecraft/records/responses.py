@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
+import numpy as np
 import polars as pl
 
 from nichecraft.errors import InputError, listing
 from nichecraft.records.columns import find_column, fold
 from nichecraft.records.formats.sheet import Sheet, column
 from nichecraft.records.providers import ABSENT, COLUMNS, PRESENT, UNNAMED_RESPONSES
+from nichecraft.records.table import Records
 from nichecraft.records.values import folded, per_value, tidy
 
 
@@ -34,10 +37,18 @@ def binary_columns(table: pl.DataFrame) -> list[str]:
     def is_binary(cells: pl.Series) -> bool:
         if cells.dtype.is_nested() or cells.dtype == pl.Binary or len(cells := cells.unique()) > 9:
             return False
+        if _plain_bits(cells) is not None:
+            return True
         values = folded(cells).drop_nulls()
         return len(values) > 0 and values.is_in(["0", "1", "true", "false"]).all()
 
     return [cells.name for cells in table if is_binary(cells)]
+
+
+def _plain_bits(cells: pl.Series) -> pl.Series | None:
+    """The usual column of only 0 and 1, cheaply: a wide table has hundreds."""
+    text = cells.cast(pl.String)
+    return text.cast(pl.Int8) if set(text.unique()) in ({"0"}, {"1"}, {"0", "1"}) else None
 
 
 def names_a_species(response: str) -> bool:
@@ -64,6 +75,8 @@ def presence_of(cells: pl.Series) -> pl.Series:
 
 def response_of(cells: pl.Series, notices: list[str]) -> pl.Series:
     """A column that the user named as the response, which must hold nothing else."""
+    if (bits := _plain_bits(cells)) is not None:
+        return bits
     distinct = tidy(cells.unique(maintain_order=True)).drop_nulls()
     counts = distinct.str.replace(",", ".").cast(pl.Float64, strict=False)
     wrong = distinct.filter(presence_of(distinct).is_null() | (counts % 1 != 0).fill_null(False))
@@ -76,3 +89,24 @@ def response_of(cells: pl.Series, notices: list[str]) -> pl.Series:
     if (counts > 1).any() and notice not in notices:
         notices.append(notice)
     return presence_of(cells)
+
+
+def one_row_per_species(records: Records, answers: list[pl.Series]) -> Records:
+    """A wide table's rows, each repeated for every species that has a column."""
+    rows, species = len(records), len(answers)
+    source = np.repeat(np.arange(rows), species)
+    which = np.tile(np.arange(species), rows)
+    table = records.table[source].with_columns(
+        species=pl.Series([answer.name for answer in answers]).gather(which),
+        response=pl.concat(answers).gather(which * rows + source),
+    )
+    return replace(
+        records,
+        table=table,
+        extra=records.extra[source] if records.extra.width else records.extra,
+        out_of_range=records.out_of_range.with_columns(
+            index=pl.int_ranges(pl.col("index") * species, (pl.col("index") + 1) * species)
+        )
+        .explode("index")
+        .drop_nulls("index"),
+    )

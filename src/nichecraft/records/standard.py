@@ -1,11 +1,17 @@
 """From a source's own cells to the standard columns, other than species and place."""
 
 from collections.abc import Mapping
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from nichecraft.geo.sphere import METRES_PER_DEGREE
+from nichecraft.records import verdicts
+from nichecraft.records.coordinates import Places, places_from_geometry
 from nichecraft.records.dates import dates_from_parts, parse_dates
 from nichecraft.records.names import first_observers
+from nichecraft.records.providers import Provider
 from nichecraft.records.reading import Reading
 from nichecraft.records.responses import presence_of
 from nichecraft.records.values import MISSING, parse_numbers, per_value, tidy
@@ -78,3 +84,31 @@ def positive_lengths(cells: pl.Series, mark: str | None, notices: list[str]) -> 
         return values.set(((values <= 0) | values.is_infinite()).fill_null(False), None)
 
     return per_value(cells, convert)
+
+
+def precision(
+    cells: Cells, places: Places, mark: str, provider: Provider, notices: list[str]
+) -> dict[str, pl.Expr]:
+    """The largest radius that the row states or implies, and its coordinates' step."""
+    radii: list[Any] = [pl.lit(None, pl.Float64)]
+    if "uncertainty" in cells:
+        stated = positive_lengths(cells["uncertainty"], mark, notices)
+        radii.append(stated)
+    shapes = [places]
+    if "footprint" in cells:
+        shapes.append(places_from_geometry(cells["footprint"], None))
+    radii += [
+        pl.Series(np.where(one.radius_m > 0, one.radius_m, np.nan), nan_to_null=True)
+        for one in shapes
+        if one.radius_m is not None
+    ]
+    radius = pl.max_horizontal(radii)
+    if side := provider.obscured_degrees * METRES_PER_DEGREE:
+        diagonal = pl.Series(side * np.hypot(1, np.cos(np.radians(places.y))), nan_to_null=True)
+        understated = verdicts.obscured(cells) & (radius.fill_null(0) < side)
+        radius = pl.when(understated).then(diagonal).otherwise(radius)
+    step = pl.lit(places.step)
+    if "precision" in cells:
+        given = pl.lit(positive_lengths(cells["precision"], "either", notices))
+        step = pl.max_horizontal(step, pl.when(given <= 5).then(given))
+    return {"uncertainty_m": radius, "step_degrees": step}

@@ -73,6 +73,7 @@ def parse_numbers(column: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Se
 
 
 def _plain_spelling(text: pl.Series, mark: str | None) -> pl.Series:
+    text = text.str.replace_many(list("０１２３４５６７８９．"), list("0123456789."))
     text = text.str.replace_all(MINUS, "-").str.replace(r"^'|^([+-]) ", "${1}")
     lone_comma = text.str.contains(_grouped(",", "") + "$")
     if mark is None:

@@ -20,6 +20,7 @@ from nichecraft.records.values import per_value
 
 _GBIF_OFFICE = np.array([[12.58, 55.67]])
 _PRECISE_M = 100
+_COARSE_GRID_DEGREES = 0.25
 _MOST_PLACES_PER_DATASET = 20_000
 _MOST_PAIRS = 2e8
 
@@ -145,7 +146,7 @@ class Checks:
         if not tested:
             raise NotRun("no dataset spans 2° both ways")
         # The few fractions of a coarse grid may all be small.
-        return marked & ~(self.grid_steps >= 0.25)
+        return marked & ~(self.grid_steps >= _COARSE_GRID_DEGREES)
 
     @cached_property
     def _datasets(self) -> list[tuple[Ints, Floats, Floats]]:
@@ -176,10 +177,11 @@ class Checks:
         return np.isfinite(distances.nearest_within(self.x, self.y, self._points(test), metres))
 
     def _on_points(self, test: str, points: Floats, metres: float) -> Mask:
-        """Close to a default point. A precise record beside it was surely made there."""
+        """Close to a default point. A precise record or a grid's cell centre is there by chance."""
         apart = distances.nearest_within(self.x, self.y, points, metres)
         precise = (self.records.table["uncertainty_m"] <= _PRECISE_M).fill_null(False)
         self.spared[test] = precise.gather(self.rows).to_numpy() & (apart > 2 * _PRECISE_M)
+        self.spared[test] |= self.grid_steps >= _COARSE_GRID_DEGREES
         return np.isfinite(apart)
 
     def _in_polygons(self, path: Path) -> Mask:

@@ -28,7 +28,7 @@ def _on_lines(steps: Floats) -> bool:
 
 
 def minutes_as_decimals(longitude: Floats, latitude: Floats) -> bool | None:
-    """Whether fractions shun 0.6 and above, as when 12°30′ is typed 12.30. None if it cannot tell."""
+    """Whether fractions shun 0.6 and above, as when 12°30′ is typed 12.30; None if unsure."""
     if min(np.ptp(longitude), np.ptp(latitude)) < 2:
         return None
     x, y = ((np.abs(axis) * 1000 + 1e-6).astype(np.int64) % 1000 for axis in (longitude, latitude))

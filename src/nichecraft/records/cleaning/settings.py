@@ -5,9 +5,11 @@ from pydantic import Field, field_validator
 
 from nichecraft.settings import Settings
 
+# In the order in which they run: several ask what "gridded" found.
 Test = Literal[
-    "equal", "zeros", "gbif_office", "capitals", "centroids", "provinces", "institutions", "seas",
-    "outliers", "urban", "country", "range", "hotspots", "duplicates", "gridded", "degree_minutes",
+    "equal", "zeros", "gridded", "degree_minutes", "gbif_office", "capitals", "centroids",
+    "provinces", "institutions", "seas", "outliers", "urban", "country", "range", "hotspots",
+    "duplicates",
 ]  # fmt: skip
 OFF_BY_DEFAULT = ("urban", "country", "range", "hotspots", "duplicates")
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from nichecraft.errors import InputError
 from nichecraft.records.formats.archives import Bundle
-from nichecraft.records.formats.sheet import OVERFLOW, Sheet, column
+from nichecraft.records.formats.sheet import Sheet, column
 from nichecraft.records.formats.text import Dialect, scan_text
 from nichecraft.records.reading import Reading
 
 _KEY = "\0key"
-_INHERITED = ("decimalLongitude", "decimalLatitude", "coordinateUncertaintyInMeters", "eventDate")
-_INHERITED += ("recordedBy", "countryCode", "year", "month", "day")  # type: ignore[assignment]
+_INHERITED = ["decimalLongitude", "decimalLatitude", "coordinateUncertaintyInMeters", "eventDate"]
+_INHERITED += ["recordedBy", "countryCode", "year", "month", "day"]
 _DEEPEST_EVENTS = 10
 
 
@@ -33,7 +33,7 @@ def darwin_core_sheet(bundle: Bundle, meta: str, label: str, scratch: Path) -> S
         found = [one for one in extensions if _term(one.get("rowType")) == "Occurrence"]
         if core is None or not found:
             raise InputError(f"The Darwin Core Archive {label} holds no occurrences.")
-        rows = _filled_from(scan(found[0]), _with_parents(scan(core).drop(OVERFLOW)), _KEY)
+        rows = _filled_from(scan(found[0]), _with_parents(scan(core)), _KEY)
         return Sheet(rows.drop(_KEY), label)
     except InputError:
         raise
@@ -69,8 +69,7 @@ def _scan(
         default = pl.lit(field.get("default"), pl.String)
         cells[name] = pl.nth(indices[name]).fill_null(default) if name in indices else default
     rows = pl.concat(files).filter(pl.any_horizontal(pl.col(header[:4]).is_not_null()))
-    # A file may have columns that meta.xml leaves out, so more fields are no fault here.
-    return rows.select(**cells, **{OVERFLOW: pl.lit(None, pl.String)})
+    return rows.select(**cells)
 
 
 def _with_parents(events: pl.LazyFrame) -> pl.LazyFrame:

@@ -22,7 +22,7 @@ from nichecraft.records.reading import Reading
 _SAMPLE_BYTES = 4 << 20
 _SAMPLE_ROWS = 60
 _SEPARATORS = "\t;,| "
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
 _ENCODINGS += ["cp932", "gb18030", "cp950"]
 
 
@@ -63,10 +63,8 @@ def text_sheet(path: Path, label: str, reading: Reading, scratch: Path) -> Sheet
             "with --set reading.encoding=NAME."
         )
     body = "".join(islice(io.StringIO(text, newline=""), skip_lines, None))
-    unquoted = separator == "\t" and (
-        f'"{header[-1]}"' not in text[: len(text) - len(body)]
-        and (provider.never_quoted or '"' not in body or _has_stray_quotes(body, separator))
-    )
+    unquoted = separator == "\t" and f'"{header[-1]}"' not in text[: len(text) - len(body)]
+    unquoted = unquoted and ((provider.never_quoted and not is_whole) or _quotes_are_text(body))
     dialect = Dialect(encoding, separator, None if unquoted else '"', skip_lines)
     irregular = (
         separator == " "
@@ -80,7 +78,7 @@ def text_sheet(path: Path, label: str, reading: Reading, scratch: Path) -> Sheet
         header = ["", *header]  # R's write.table gives its row labels no name.
     rows = scan_text(path, label, dialect, header, scratch, rewrite=bool(irregular))
     # Judging empty rows on every column of a huge file would mean parsing them all.
-    look_at = None if is_whole or not provider.never_quoted else 1
+    look_at = None if is_whole or not provider.never_quoted else 4
     return Sheet(data_rows(rows, header, look_at), label, notices=tuple(notices))
 
 
@@ -112,6 +110,9 @@ def scan_text(
 
 
 def _encoding_of(sample: bytes, label: str) -> str:
+    # Only what is not UTF-8 is guessed at: the guess takes some valid UTF-8 for Chinese.
+    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:
+        return "utf-8"
     match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.9).best()
     if match is None:
         raise InputError(
@@ -140,6 +141,17 @@ def _layout(text: str, separators: str, label: str) -> tuple[str, list[str], int
             rank = (known > 1 and separator != " ", evenness, known)
             options.append((rank, separator, list(rows[at]), ends[at]))
     return max(options, key=lambda option: option[0])[1:]
+
+
+def _quotes_are_text(body: str) -> bool:
+    """Whether tab-separated lines are unquoted, as GBIF's are until a spreadsheet saves them."""
+    if '"' not in body or _has_stray_quotes(body, "\t"):
+        return True
+    # Two unpaired marks can look like one field that swallows the whole rows between them.
+    lines = [line for line in body.split("\n") if line.strip()]
+    return len({line.count("\t") for line in lines}) == 1 and any(
+        line.count('"') % 2 for line in lines
+    )
 
 
 def _has_stray_quotes(body: str, separator: str) -> bool:

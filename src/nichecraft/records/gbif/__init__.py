@@ -133,7 +133,7 @@ class _Job:
         if count > SEARCH_CAP:
             raise InputError(
                 f"A search can return only {SEARCH_CAP:,} of these {count:,} records, and not a "
-                "random sample. Narrow the area or years, or set GBIF_USER and GBIF_PWD to download."
+                "random sample. Narrow the request, or set GBIF_USER and GBIF_PWD to download."
             )
         pages = self.out / f".{self.stem}_pages"
         # Pages of an index that has changed since would not fit together.

@@ -67,7 +67,7 @@ class Client:
                 )
             if kind not in ("EXACT", "VARIANT"):
                 raise InputError(
-                    f"GBIF has no single taxon named '{name}'. Check the spelling, or give --kingdom."
+                    f"GBIF has no single taxon '{name}'. Check the spelling, or give --kingdom."
                 )
             usage = reply.get("acceptedUsage") or reply["usage"]
             if kind == "VARIANT" or reply.get("synonym"):
