@@ -21,7 +21,7 @@ def condense(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Ints
     levels = ordered.cumsum()[-count:] / np.arange(1, count + 1)
     level = levels[np.flatnonzero(ordered[-count:] <= levels)[-1]]
     passed = np.floor(np.minimum(weight / level, 1).cumsum() + rng.random())
-    drawn = np.flatnonzero(np.diff(passed, prepend=0))
+    drawn = passed.searchsorted(np.arange(1, passed[-1] + 1))
     return rows[drawn], np.maximum(weight[drawn], level)
 
 

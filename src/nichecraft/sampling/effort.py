@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.geo.sphere import LocalPlane
 from nichecraft.sample import NOBODY, Evidence, Sample
 from nichecraft.sampling.bias import Bias
 from nichecraft.sampling.comparison import chance_of_a_record
 from nichecraft.sampling.drawing import condense
 from nichecraft.sampling.propensity import propensities
-from nichecraft.sampling.territory import Sites, Territory
+from nichecraft.sampling.territory import FINE_GRID, Sites, Territory
 from nichecraft.sampling.visits import Reports, bandwidth_for, site_share
 from nichecraft.seeds import generator
 
@@ -47,7 +46,7 @@ def estimate_effort(evidence: Evidence, bias: Bias, seed: int) -> Effort:
         if bias.bandwidth_km:
             bandwidth, share = 1000 * bias.bandwidth_km, 0.0
         else:
-            ranging = bandwidth_for(reports, evidence.group.centre[reports.rows], rng)
+            ranging = bandwidth_for(reports, evidence.group, rng)
             bandwidth, share = max(ranging, land.spacing_m), site_share(reports, evidence.grid)
         land.smooth_with(bandwidth, share, bias.edge_correction)
         details |= {"bandwidth_km": bandwidth / 1000, "site_share": share}
@@ -59,7 +58,7 @@ def estimate_effort(evidence: Evidence, bias: Bias, seed: int) -> Effort:
     elif bias.method == "pw-ooa" and (evidence.records.observer != NOBODY).any():
         mass = None if bias.edge_correction else land.gather(np.ones(len(land.cells)))[reports.site]
         total = np.bincount(reports.observer, mass, observers)
-        shares = observer_shares(evidence.records, observers, bias.square_km)
+        shares = observer_shares(evidence, observers, bias.square_km)
         weight = np.divide(shares, total, out=np.zeros(observers), where=total > 0)
     else:
         return Effort(land, reports.counts(), details)
@@ -68,14 +67,17 @@ def estimate_effort(evidence: Evidence, bias: Bias, seed: int) -> Effort:
     return Effort(land, reports.counts(by_report), details)
 
 
-def observer_shares(presences: Sample, observers: int, square_km: float | None = None) -> Floats:
+def observer_shares(evidence: Evidence, observers: int, square_km: float | None = None) -> Floats:
     """By observer id plus one, the share of the squares in which each found the species."""
-    named = presences[presences.observer != NOBODY]
+    named = evidence.records[evidence.records.observer != NOBODY]
     square = named.site
     if square_km:
-        east, north = LocalPlane.around(*named.place.T).project(*named.place.T)
-        col, row = (np.floor((axis - axis.min()) / (1000 * square_km)) for axis in (east, north))
-        square = col + 1j * row
+        grid, side = evidence.grid or FINE_GRID, 1000 * square_km
+        row, col = grid.position(*named.place.T)
+        rows_high = side / grid.cell_sides(*named.place[0])[1]
+        band = np.floor(row / rows_high)
+        cell_width = grid.cell_sides(*grid.place_at((band + 0.5) * rows_high, col))[0]
+        square = np.floor(col * np.abs(cell_width) / side) + 1j * band
     pairs = np.unique(np.unique(square, return_inverse=True)[1] * observers + named.observer + 1)
     return np.bincount(pairs % observers, minlength=observers) / len(pairs)
 

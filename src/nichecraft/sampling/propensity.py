@@ -25,7 +25,7 @@ def propensities(
     reports, own = land.reports, Reports.of(evidence.records)
     found = totals(own.observer, None, observers)
     presences = evidence.records[own.rows[rng.permutation(own.site)[:_PILOT_ROWS]]]
-    layers = land.sample(np.arange(len(land.cells))).layers
+    layers = land.layers()
     propensity, shape = np.ones(observers), float(_SHAPES[-1])
     for _ in range(_ROUNDS if found[1:].any() else 0):
         effort = land.spread(reports.counts(propensity[reports.observer]))

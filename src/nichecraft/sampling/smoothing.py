@@ -25,7 +25,7 @@ class Lattice:
 
     @classmethod
     def around(cls, source: Grid, cells: Ints) -> "Lattice":
-        row, col = np.divmod(cells, source.width)
+        row, col = _row_and_column(cells, source)
         left, width = int(col.min()), int(np.ptp(col)) + 1
         if source.wraps and width > source.width / 2:
             used = np.unique(col)
@@ -46,9 +46,13 @@ class Lattice:
         return self.source.crop(self.window).coarsen(self.factor)
 
     def cells_of(self, source_cells: Ints) -> Ints:
-        row, col = np.divmod(source_cells, self.source.width)
-        col = (col - self.window.col) % self.source.width
+        row, col = _row_and_column(source_cells, self.source)
+        col -= self.window.col
+        col[col < 0] += self.source.width
         return (row - self.window.row) // self.factor * self.grid.width + col // self.factor
+
+    def cell_areas(self, source_cells: Ints) -> Floats:
+        return np.multiply(*self.cell_sides(source_cells // self.source.width))
 
     def cell_sides(self, rows: Floats | Ints | None = None) -> tuple[Floats, Floats]:
         """The width and height in metres of the source's cells, in some of its rows."""
@@ -86,6 +90,11 @@ class Smoother:
 def totals(groups: Ints, weights: Floats | None, count: int) -> Floats:
     """The sum of the weights in each of `count` groups."""
     return np.bincount(groups, weights, count).astype(np.float64, copy=False)
+
+
+def _row_and_column(cells: Ints, grid: Grid) -> tuple[Ints, Ints]:
+    row = cells // grid.width  # vectorised, as `divmod` is not
+    return row, cells - row * grid.width
 
 
 def _taps(bandwidths: Floats, farthest: int) -> Floats:

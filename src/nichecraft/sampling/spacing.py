@@ -8,7 +8,7 @@ from nichecraft.geo.sphere import chord_of, unit_vectors
 
 _AXIS = 2**21
 _SMALLEST_VOXEL = 4 / _AXIS
-_MOST_PASSES = 6
+_MOST_PASSES = 3
 _GREEDY, _WANDER, _PRECISE = 0, 1, 2
 
 
@@ -22,10 +22,11 @@ def spaced(places: Floats, metres: float, rank: Floats, rng: np.random.Generator
     if not len(places):
         return np.zeros(0, dtype=bool)
     vectors, chord = unit_vectors(*places.T), float(chord_of(metres))
+    vectors = vectors[:, np.argsort(-vectors.var(axis=0))]
     corner = ((vectors + 1) / max(chord, _SMALLEST_VOXEL)).astype(np.int64) + 1
     keys = (corner[:, 0] * _AXIS + corner[:, 1]) * _AXIS + corner[:, 2]
     order = np.argsort(keys, kind="stable")
-    vectors, rank = vectors[order], rank[order].astype(np.float64)
+    vectors, rank = vectors.take(order, axis=0), rank[order].astype(np.float64)
     voxels, voxel = np.unique(keys[order], return_inverse=True)
     # The 27 voxels round each are 9 runs in this order.
     runs = np.empty((len(voxels), 9, 2), dtype=np.int32)
@@ -34,21 +35,18 @@ def spaced(places: Floats, metres: float, rank: Floats, rng: np.random.Generator
         runs[:, run, 0], runs[:, run, 1] = (voxels.searchsorted(middle + z) for z in (-1, 2))
 
     def visit(turns: Ints, kept: Mask, mode: int) -> int:
-        head, links = np.full(len(voxels), -1), np.full((len(kept), 2), -1)
+        head, links = np.full(len(voxels), -1, np.int32), np.full((len(kept), 2), -1, np.int32)
         return _visit(turns, mode, vectors, rank, voxel, runs, chord**2, kept, head, links)
 
-    def sweep() -> Ints:
-        return np.argsort(vectors @ rng.standard_normal(3))
-
-    across, as_given = sweep(), np.argsort(order)
+    across, as_given = np.argsort(vectors[:, 0]), np.empty_like(order)
+    as_given[order] = in_memory = np.arange(len(places))
     starts = np.zeros((2, len(places)), dtype=bool)
     for turns, start in zip((across, as_given), starts, strict=True):
         visit(turns, start, _GREEDY)
     kept = starts[starts.sum(axis=1).argmax()]
     # Swaps that gain nothing open the way for those that do, and a small set can afford many.
     for _ in range(min(20, 50_000 // len(places))):
-        visit(sweep(), kept, _WANDER)
-    in_memory = np.arange(len(places))
+        visit(np.argsort(vectors @ rng.standard_normal(3)), kept, _WANDER)
     for _ in range(_MOST_PASSES if np.ptp(rank) else 1):
         if not visit(in_memory, kept, _PRECISE):
             break

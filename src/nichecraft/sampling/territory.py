@@ -12,10 +12,11 @@ from nichecraft.sampling.smoothing import Lattice, Smoother, totals
 from nichecraft.sampling.visits import Reports
 
 # A table has no cells, so its places are put on these, of about 10 m.
-_FINE_GRID = Grid(LONLAT, -180.0, 90.0, 1e-4, 1e-4, 1_800_000, 3_600_000)
+FINE_GRID = Grid(LONLAT, -180.0, 90.0, 1e-4, 1e-4, 1_800_000, 3_600_000)
 _TABLE_SITE_SHARE = 0.01
 _ENOUGH_PAIRS = 2000
-_BALANCING_ROUNDS = 3
+# Half steps are the usual ones. Longer ones converge in fewer rounds, once the scale is right.
+_BALANCING_STEPS = (0.5, 0.6, 0.6)
 _LEAST_COVER = 0.3
 
 
@@ -25,8 +26,11 @@ class Sites:
     def __init__(self, evidence: Evidence, reports: Reports) -> None:
         self.evidence, self.reports = evidence, reports
         self.candidates = np.zeros(0, dtype=np.int64)
-        self.cells: Floats = np.ones(len(reports.sites))
+
+    @cached_property
+    def cells(self) -> Floats:
         """How many cells each row stands for."""
+        return np.ones(len(self.reports.sites))
 
     def spread(self, counts: Floats) -> Floats:
         """The effort that each row stands for, given the effort recorded at each site."""
@@ -35,6 +39,11 @@ class Sites:
     def gather(self, values: Floats) -> Floats:
         """For each site, the mean of the rows' values over which its effort is spread."""
         return values
+
+    def layers(self) -> Floats:
+        """Predictors by rows."""
+        sites = self.evidence.group.X.take(self.reports.rows, axis=0)
+        return np.vstack([sites, self.evidence.background.X[self.candidates]]).T.copy()
 
     def sample(self, rows: Ints) -> Sample:
         """Some of the rows, which must be in order: sites come first, then other candidates."""
@@ -55,24 +64,36 @@ class Territory(Sites):
     def __init__(self, evidence: Evidence, reports: Reports) -> None:
         super().__init__(evidence, reports)
         background, grid = evidence.background, evidence.grid
-        self.candidates = np.flatnonzero(~np.isin(background.site, reports.sites))
+        at_site = reports.sites.searchsorted(background.site).clip(max=len(reports.sites) - 1)
+        self.candidates = np.flatnonzero(reports.sites[at_site] != background.site)
         if grid:
             sites, candidates = reports.sites, background.site
         else:
-            sites = _FINE_GRID.cells_at(*evidence.group.centre[reports.rows].T)
-            candidates = _FINE_GRID.cells_at(*background.centre.T)
+            sites = FINE_GRID.cells_at(*evidence.group.centre[reports.rows].T)
+            candidates = FINE_GRID.cells_at(*background.centre.T)
         self._source_cells = np.append(sites, candidates[self.candidates])
-        self._lattice = Lattice.around(grid or _FINE_GRID, self._source_cells)
-        width = self._lattice.source.width
-        cell_area = np.multiply(*self._lattice.cell_sides(self._source_cells // width))
-        typical_cell = np.multiply(*self._lattice.cell_sides(candidates // width)).mean()
-        candidate_area = typical_cell / _sampled_share(candidates, width)
-        if not grid:
-            cell_area[:] = _TABLE_SITE_SHARE * candidate_area
-        stands_for = candidate_area * background.weight[self.candidates] / background.weight.mean()
-        self.area = np.append(cell_area[: len(sites)], stands_for)
-        self.cells = self.area / cell_area
-        self.spacing_m = float(np.sqrt(candidate_area))
+        self._lattice = Lattice.around(grid or FINE_GRID, self._source_cells)
+        self._sites = len(sites)
+        share = _sampled_share(candidates, self._lattice.source.width)
+        self._candidate_area = self._lattice.cell_areas(candidates).mean() / share
+        self.spacing_m = float(np.sqrt(self._candidate_area))
+
+    @cached_property
+    def area(self) -> Floats:
+        """The square metres that each row stands for."""
+        weight = self.evidence.background.weight
+        stands_for = self._candidate_area * weight[self.candidates] / weight.mean()
+        return np.append(self._cell_area[: self._sites], stands_for)
+
+    @cached_property
+    def cells(self) -> Floats:
+        return self.area / self._cell_area
+
+    @cached_property
+    def _cell_area(self) -> Floats:
+        if self.evidence.grid is None:
+            return np.full(len(self._source_cells), _TABLE_SITE_SHARE * self._candidate_area)
+        return self._lattice.cell_areas(self._source_cells)
 
     def smooth_with(self, bandwidth_m: float, site_share: float, edge_correction: bool) -> None:
         lattice = self._lattice.for_bandwidth(bandwidth_m)
@@ -81,7 +102,6 @@ class Territory(Sites):
             lattice.cells_of(self._source_cells),
         )
         self._site_share, self._edge_correction = site_share, edge_correction
-        self._sites = len(self.reports.sites)
         self._resolved = bandwidth_m >= self.spacing_m
 
     def spread(self, counts: Floats) -> Floats:
@@ -132,8 +152,8 @@ class Territory(Sites):
         if not self._edge_correction:
             plain = 1 / self._at_rows(self.area)[: self._sites].max()
             return np.full(self._sites, plain), target
-        for _ in range(_BALANCING_ROUNDS):
-            target = np.sqrt(target / self._at_rows(self.area * target))
+        for step in _BALANCING_STEPS:
+            target /= (target * self._at_rows(self.area * target)) ** step
         return 1 / self._at_rows(self.area * target)[: self._sites], target
 
     def _at_rows(self, weights: Floats) -> Floats:

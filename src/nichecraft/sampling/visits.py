@@ -31,32 +31,38 @@ class Reports:
 
     @classmethod
     def of(cls, records: Sample) -> "Reports":
-        order = np.argsort(records.site)
-        is_first = _starts(records.site[order])
-        starts = np.flatnonzero(is_first)
-        observer, species = (codes[order] + 1 for codes in (records.observer, records.species))
-        observers, kinds = int(observer.max()) + 1, int(species.max()) + 1
-        keys = np.sort(((is_first.cumsum() - 1) * observers + observer) * kinds + species)
-        site, observer = np.divmod(keys[_starts(keys)] // kinds, observers)
-        rows = np.minimum.reduceat(order, starts)
-        return cls(records.site[rows], rows, site, observer)
+        # Sorting numbers packed into one is several times quicker than sorting by them.
+        observer, species = records.observer + 1, records.species + 1
+        row_bits, observer_bits, species_bits = (
+            int(most).bit_length() for most in (len(records), observer.max(), species.max())
+        )
+        site = records.site.astype(np.int64) - records.site.min()
+        if int(site.max()).bit_length() + max(row_bits, observer_bits + species_bits) > 63:
+            site = np.unique(site, return_inverse=True)[1]
+        by_row = np.sort(site << row_bits | np.arange(len(site)))
+        rows = by_row[_starts(by_row >> row_bits)] & (1 << row_bits) - 1
+        keys = np.sort((site << observer_bits | observer) << species_bits | species)
+        keys = keys[_starts(keys)] >> species_bits
+        place = _starts(keys >> observer_bits).cumsum() - 1
+        return cls(records.site[rows], rows, place, keys & (1 << observer_bits) - 1)
 
     def counts(self, weights: Floats | None = None) -> Floats:
         """The reports, or their weights, summed by site."""
         return totals(self.site, weights, len(self.sites))
 
 
-def bandwidth_for(reports: Reports, centres: Floats, rng: np.random.Generator) -> float:
-    """A bandwidth in metres, from how far observers range; `centres` are those of the sites.
+def bandwidth_for(reports: Reports, group: Sample, rng: np.random.Generator) -> float:
+    """A bandwidth in metres, from how far observers range.
 
     Records pile up where species are many as well as where people look. A narrower kernel would
     follow that richness, and divide real habitat out of the map. Without observers it is
     Scott's (1992) rule.
     """
-    some = unit_vectors(*centres[rng.integers(len(centres), size=_PAIRS)].T)
-    scott = EARTH_RADIUS_M * np.sqrt(some.var(axis=0).sum() / 2) * len(centres) ** (-1 / 6)
-    keys = np.sort(reports.observer * len(centres) + reports.site)
-    observer, site = np.divmod(keys[_starts(keys)], len(centres))
+    rows = reports.rows
+    some = unit_vectors(*group.centre[rng.choice(rows, _PAIRS)].T)
+    scott = EARTH_RADIUS_M * np.sqrt(some.var(axis=0).sum() / 2) * len(rows) ** (-1 / 6)
+    keys = np.sort(reports.observer * len(rows) + reports.site)
+    observer, site = np.divmod(keys[_starts(keys)], len(rows))
     visited = np.bincount(observer)
     roaming = np.flatnonzero((observer > 0) & (visited[observer] > 1))
     if len(roaming) < max(len(site) / 10, 20):
@@ -64,7 +70,7 @@ def bandwidth_for(reports: Reports, centres: Floats, rng: np.random.Generator) -
     first = rng.choice(roaming, _PAIRS)
     start, count = (visited.cumsum() - visited)[observer[first]], visited[observer[first]]
     second = start + (first - start + rng.integers(1, count)) % count
-    apart = distance_m(*centres[site[first]].T, *centres[site[second]].T)
+    apart = distance_m(*group.centre[rows[site[first]]].T, *group.centre[rows[site[second]]].T)
     # In a Gaussian home range, a quarter of all pairs are within about one standard deviation.
     return float(min(_RANGE_SHARE * np.quantile(apart, 0.25), _WIDEST * scott))
 
