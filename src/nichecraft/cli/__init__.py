@@ -5,6 +5,8 @@ import sys
 import typer
 
 from nichecraft.cli import verbs
+from nichecraft.cli.gazetteers import gazetteers
+from nichecraft.cli.gbif import gbif
 from nichecraft.errors import NichecraftError
 
 app = typer.Typer(
@@ -15,7 +17,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (verbs.run, verbs.audit, verbs.predict, verbs.extract, verbs.demo):
+for _command in (
+    verbs.run,
+    verbs.audit,
+    verbs.predict,
+    verbs.extract,
+    verbs.demo,
+    gbif,
+    gazetteers,
+):
     app.command()(_command)
 
 

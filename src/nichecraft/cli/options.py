@@ -46,6 +46,7 @@ STUDY_OPTIONS = {
     "bias": _one(str, "METHOD", "auto, none, tgob, tgob+, pw-ooa, observer, raster or covariate."),
     "seed": _one(int, "N", "The seed of every random draw."),
     "workers": _one(int, "N", "Cores to use; all of them by default."),
+    "scheduler": _one(str, "ADDRESS", "Run on the workers of this dask scheduler."),
     "assignments": Set,
 }
 

@@ -23,6 +23,7 @@ class Entry(NamedTuple):
 
 _MAXENT_GRID: Grid = {"features": ["lqhp", "lqh", "lq", "h", "l"], "multiplier": [0.5, 1, 2, 3, 4]}
 CATALOGUE = {
+    "default": Entry("Default ensemble", "DefaultEnsemble"),
     "maxent": Entry("Maxent", "Maxent", grid=_MAXENT_GRID, small={"multiplier": 2.5}),
     "maxent_lq": Entry("Maxent, linear and quadratic", "Maxent", {"features": "lq"}),
     "maxent_lqp": Entry("Maxent, with products but no hinges", "Maxent", {"features": "lqp"}),

@@ -71,7 +71,7 @@ def learner_for(
 
 
 def fit_estimator(
-    learner: Learner, training: Training, rng: np.random.Generator
+    learner: Learner, training: Training, rng: np.random.Generator, joint: Scorer | None = None
 ) -> tuple[Any, Scorer, Floats]:
     """The fitted estimator, its scorer, and its scores at the training rows."""
     width = training.X.shape[1]
@@ -85,7 +85,10 @@ def fit_estimator(
             names=names,
         )
     if learner.can_be_saved:
-        estimator = clone(learner.estimator).fit_training(training, rng)
+        estimator = clone(learner.estimator)
+        if joint:
+            estimator.joint = joint
+        estimator.fit_training(training, rng)
         scorer, scores = estimator.scorer_, estimator.training_scores(training)
     else:
         estimator = scorer = Foreign(learner.estimator, training, rng)

@@ -20,6 +20,7 @@ _BACKGROUND_ROWS = 1000
 
 @dataclass(frozen=True, eq=False)
 class NullTest(Stored, kind="null_test"):
+    model: str
     observed: float
     null: Floats
     """The held-out AUC of each species with no preferences."""
@@ -38,7 +39,8 @@ def null_test(
     seed: int = 0,
 ) -> NullTest:
     """Validate the same recipe on as many records of species that have no preferences."""
-    recipe = recipe.only(model)
+    # The joint model knows the real species, which a random one must not borrow from.
+    recipe = replace(recipe.only(model), joint=None)
     evidence = replace(evidence, background=at_most(evidence.background, _BACKGROUND_ROWS))
     observed = validate(recipe, evidence, partition, seed).metric(model, "auc")
     null = np.full(replicates, 0.5)
@@ -50,7 +52,7 @@ def null_test(
             )
         except TooFewRecords:  # all in one fold, so nothing could be learned
             continue
-    return NullTest(observed, null)
+    return NullTest(model, observed, null)
 
 
 def _without_preferences(evidence: Evidence, rng: np.random.Generator) -> Evidence:

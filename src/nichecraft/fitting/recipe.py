@@ -2,11 +2,13 @@
 
 import itertools
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import TooFewRecords
+from nichecraft.fitting.community import JointSource
 from nichecraft.fitting.fit import Fit, Fitted
 from nichecraft.fitting.learners import Learner, fit_estimator, with_thresholds
 from nichecraft.fitting.settings import EnsembleRule, Ensembling, Thresholding
@@ -38,10 +40,18 @@ class Recipe:
     constraint: ConstraintMethod | None = None
     ensembling: Ensembling = field(default_factory=Ensembling)
     thresholding: Thresholding = field(default_factory=Thresholding)
+    joint: JointSource | None = None
 
     @property
     def names(self) -> list[str]:
         return [learner.name for learner in self.learners] + list(self.ensembling.rules)
+
+    @property
+    def uses_joint(self) -> bool:
+        return any(hasattr(learner.estimator, "joint") for learner in self.learners)
+
+    def without(self, partition: Partition, number: int) -> "Recipe":
+        return replace(self, joint=self.joint.without(partition, number)) if self.joint else self
 
     def only(self, name: str) -> "Recipe":
         """The part of the recipe that one model needs."""
@@ -122,7 +132,7 @@ class Recipe:
         partition: Partition,
         seed: int,
     ) -> tuple[Fitted, Floats]:
-        rng, details = generator(seed, learner.name), {}
+        rng, details = generator(seed, learner.name), dict[str, Any]()
         if learner.grid:
             trials = [
                 dict(zip(learner.grid, values, strict=True))
@@ -138,7 +148,13 @@ class Recipe:
                     for trial, merit in zip(trials, merits, strict=True)
                 ]
                 learner, details = variants[best], {"tuned": trials[best], "trials": table}
-        estimator, scorer, scores = fit_estimator(learner, training, rng)
+        network = None
+        if self.joint and hasattr(learner.estimator, "joint"):
+            joint = self.joint.model(evidence.variables.names)
+            network = joint.of(evidence.records.species[0]) if joint else None
+            details |= {"joint_species": len(joint.species)} if joint and network else {}
+        estimator, scorer, scores = fit_estimator(learner, training, rng, network)
+        details |= {"weights": estimator.weights_} if hasattr(estimator, "weights_") else {}
         model = with_thresholds(scorer, scores, training, self.thresholding, estimator)
         return replace(model, details=details), scores
 

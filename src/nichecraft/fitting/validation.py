@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,6 +20,13 @@ from nichecraft.threads import in_threads
 
 class Fits(Protocol):
     def fit(self, evidence: Evidence, partition: Partition, seed: int) -> Fit: ...
+
+
+@runtime_checkable
+class BringsEvidence(Protocol):
+    """A recipe that can see more than it is handed, and so must be told what is held out."""
+
+    def without(self, partition: Partition, number: int) -> Fits: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,9 +137,9 @@ def fold_fits(
         training = evidence.with_samples(*parts)
         if not tested.any() or not _can_learn(training, evidence):
             return None
-        return recipe.fit(training, partition, derive_seed(seed, "fold", fold)), np.flatnonzero(
-            tested
-        )
+        blind = recipe.without(partition, fold) if isinstance(recipe, BringsEvidence) else recipe
+        fitted = blind.fit(training, partition, derive_seed(seed, "fold", fold))
+        return fitted, np.flatnonzero(tested)
 
     rounds = zip(*(partition.sides(sample) for sample in (*evidence.samples, test)), strict=True)
     return filter(None, in_threads(fit, enumerate(rounds)))

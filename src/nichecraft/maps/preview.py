@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import rasterio.windows
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
 from nichecraft.geo.grid import Grid, Window
+from nichecraft.predictors import Predictors
 from nichecraft.predictors.layers import open_dataset
 
 PREVIEW_SIDE = 480
@@ -31,6 +32,15 @@ def shrunk(grid: Grid, side: int = PREVIEW_SIDE) -> Grid:
         height=height,
         width=width,
     )
+
+
+def lattice_of(predictors: Predictors, side: int) -> tuple[Grid, Ints, Floats]:
+    """Every so many cells: the coarse grid that they stand for, their numbers, and layers by cells."""
+    full = predictors.grid
+    step = -(-max(full.height, full.width) // side)
+    rows, cols = np.ogrid[0 : full.height : step, 0 : full.width : step]
+    cells = (rows * full.width + cols).ravel()
+    return full.coarsen(step), cells, predictors.at_cells(cells).T
 
 
 def preview(

@@ -1,4 +1,5 @@
 from .base import SuitabilityModel as SuitabilityModel
+from .default import DefaultEnsemble as DefaultEnsemble
 from .ensemble import Ensemble as Ensemble
 from .envelopes import Bioclim as Bioclim
 from .envelopes import Domain as Domain

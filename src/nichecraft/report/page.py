@@ -50,6 +50,7 @@ def write_report(results: Results, workspace: Workspace) -> None:
         before=[
             study_sections.records_section(results.inputs, study.report.hide_places),
             *study_sections.richness_section(results),
+            *study_sections.corrections_section(results),
         ],
         chapters=chapters,
         chapters_title="Model" if alone else "Species",

@@ -8,6 +8,7 @@ from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
 from nichecraft.report import wording
 from nichecraft.report.colours import GREY
+from nichecraft.report.drawing import number
 from nichecraft.report.parts import Figures, Section, Table, score
 from nichecraft.report.species_maps import Atlas
 from nichecraft.report.wording import title_of
@@ -110,7 +111,7 @@ def _scores(results: Results, name: str) -> Section:
     if null := modelled.null_test:
         text.append(
             f"Of {len(null.null)} species with no preferences and as many records, "
-            f"{int((null.null >= null.observed).sum())} scored as well as this one (p = {null.p_value:.2g})."
+            f"{int((null.null >= null.observed).sum())} scored as well as this one with {title_of(null.model)} (p = {null.p_value:.2g})."
         )
         counts, edges = np.histogram(null.null, np.linspace(0, 1, 26))
         series = (
@@ -128,6 +129,10 @@ def _scores(results: Results, name: str) -> Section:
         Table(["Rule", "Threshold"], rules, "The threshold under each rule"),
     ]
     for model, details in modelled.details.items():
+        if shared := details.get("joint_species"):
+            text.append(
+                f"One member is a joint model, which learned from {shared:,} species at once."
+            )
         if tuned := details.get("tuned"):
             text.append(
                 f"Tuning chose {listing(f'{key} {value}' for key, value in tuned.items())} for {title_of(model)}."
@@ -245,13 +250,63 @@ def _effort(results: Results, name: str) -> Section:
             f"The target group ({modelled.group}) has {wording.counted(modelled.group_sites, wording.site_noun(results.inputs))} there. "
             "A broad habitat that the whole group shares cannot be told from effort, and is corrected away with it."
         )
-    tables = []
+    tables, figures = [], [figure for figure in (modelled.effort, modelled.uncorrected) if figure]
     if uncorrected := modelled.without.get("correction"):
         caption = "Both are scored on the same held-out rows. Only an independent survey can show which map is truer."
+        if "joint_species" in modelled.details[modelled.final_model]:
+            caption += " The uncorrected model also goes without the joint model."
         tables.append(
             _score_table({"Corrected": modelled.scores, "Uncorrected": uncorrected}, caption, 0)
         )
-    return Section("Background and sampling effort", text, tables)
+    text.append(" ".join(_learned(results, modelled)))
+    return Section(
+        "Background and sampling effort",
+        text,
+        tables,
+        figures,
+        more=list(_learned_tables(results, modelled)),
+    )
+
+
+def _learned(results: Results, modelled: Modelled) -> Iterator[str]:
+    learned, sampler = modelled.learned, results.study.sampling
+    kind = "pseudo-absences" if sampler.is_pseudo_absence else "background points or absences"
+    drawn = "" if sampler.method == "random" else f" from the {sampler.method} sampler"
+    yield f"The final model was fitted against {modelled.background_rows:,} {kind}{drawn}."
+    if bandwidth := learned.get("bandwidth_km"):
+        yield f"Effort was smoothed with a bandwidth of {number(bandwidth)} km."
+    if thinning := learned.get("thinning"):
+        yield f"Thinning ({thinning['unit']}: {number(thinning['value'])}) kept {len(modelled.thinned if modelled.thinned is not None else ()):,} records."
+    if method := learned.get("position"):
+        yield f"{learned['imprecise']:,} imprecise records were handled by the {method} method."
+    yield from filter(
+        None,
+        (learned.get("advice"), learned.get("warning"), learned.get("thinning", {}).get("warning")),
+    )
+
+
+def _learned_tables(results: Results, modelled: Modelled) -> Iterator[Table]:
+    if observers := modelled.learned.get("main_observers"):
+        names = results.inputs.observers if results.study.report.observer_names else {}
+        rows = [
+            [
+                names.get(one["id"], f"observer {one['id'] + 1}" if one["id"] >= 0 else "unnamed"),
+                Figures(f"{one['share']:.0%}"),
+            ]
+            for one in observers
+        ]
+        yield Table(
+            ["Observer", "Share of the effort"],
+            rows,
+            "The observers who count most for this species",
+        )
+    if trials := modelled.learned.get("thinning", {}).get("trials"):
+        rows = [[trial["value"], trial["kept"], score(trial["morans_i"])] for trial in trials]
+        yield Table(
+            [modelled.learned["thinning"]["unit"], "Presences kept", "Moran's I"],
+            rows,
+            "The thinnings that were compared",
+        )
 
 
 def _transfer(modelled: Modelled) -> Section:

@@ -8,18 +8,20 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
+from nichecraft.arrays import Ints
 from nichecraft.diagnostics.finding import LEVELS, Finding, Topic
 from nichecraft.errors import listing
 from nichecraft.figures import Map, Marks, Plot, Series
 from nichecraft.geo.crs import crs_label
-from nichecraft.maps.preview import preview
+from nichecraft.maps.preview import lattice_of, preview
 from nichecraft.predictors import Predictors
 from nichecraft.records import FLAGS, REASONS
 from nichecraft.report import wording
-from nichecraft.report.colours import DISTINCT
+from nichecraft.report.colours import DISTINCT, GREY, RAMPS
 from nichecraft.report.drawing import number
 from nichecraft.report.parts import Figures, Section, Table, score
 from nichecraft.report.species_maps import frame_around, window_of
+from nichecraft.sample import Sample
 from nichecraft.study.inputs import Inputs
 from nichecraft.study.results import Results
 from nichecraft.study.settings import CURRENT
@@ -121,7 +123,24 @@ def records_section(inputs: Inputs, hide_places: bool) -> Section:
         _suggestions(inputs),
     ]
     more = [one for one in more[: 1 if hide_places else 2] if one.rows]
+    if inputs.votes is not None and not hide_places and inputs.sample.has_places:
+        figures.append(_vote_map(inputs.sample, inputs.votes))
     return Section("Records", text, [table], figures, more=more, anchor="records")
+
+
+def _vote_map(sample: Sample, votes: Ints) -> Map:
+    shades = RAMPS["heat"].split()[1:7]
+    marks = tuple(
+        Marks(
+            sample.place[votes == count],
+            wording.counted(count, "vote"),
+            shades[count] if count else GREY,
+            count == 0,
+        )
+        for count in np.unique(votes[votes >= 0]).tolist()
+    )
+    caption = "How many methods find each kept record's environment outlying. Three of them flag about 5% even of clean records."
+    return Map(caption, frame_around(sample.place), marks=marks)
 
 
 def _suggestions(inputs: Inputs) -> Table:
@@ -209,14 +228,63 @@ def predictors_section(inputs: Inputs) -> Section:
 
 
 def _thumbnails(predictors: Predictors) -> Iterator[Map]:
-    """Every so many cells of each layer."""
-    full = predictors.grid
-    step = -(-max(full.height, full.width) // _THUMBNAIL_SIDE)
-    rows, cols = np.ogrid[0 : full.height : step, 0 : full.width : step]
     shown = replace(predictors, layers=predictors.layers[:_MOST_LAYERS_DRAWN])
-    values = shown.at_cells((rows * full.width + cols).ravel()).T.reshape(-1, rows.size, cols.size)
+    grid, _, values = lattice_of(shown, _THUMBNAIL_SIDE)
     for name, layer in zip(shown.names, values, strict=True):
-        yield Map(name, full.coarsen(step), layer)
+        yield Map(name, grid, layer.reshape(grid.height, -1))
+
+
+def corrections_section(results: Results) -> Iterator[Section]:
+    compared = {name: one.corrections for name, one in results.modelled.items() if one.corrections}
+    gains = [
+        (one.prevalence, method, gain)
+        for one in compared.values()
+        for method, gain in one.gains.items()
+    ]
+    if not compared:
+        return
+    methods = list(dict.fromkeys(method for one in compared.values() for method in one.auc))
+    points = {
+        method: np.array([(share, gain) for share, used, gain in gains if used == method])
+        for _, method, _ in gains
+    }
+    series = tuple(Series("points", xy[:, 0], xy[:, 1], method) for method, xy in points.items())
+    figures = (
+        [
+            Plot(
+                "Each correction's gain over random background, species by species.",
+                "Prevalence",
+                "Gain in AUC",
+                series,
+            )
+        ]
+        if series
+        else []
+    )
+    rows = [
+        [
+            name,
+            score(one.prevalence),
+            *(score(one.auc.get(method, np.nan)) for method in methods),
+            one.chosen,
+        ]
+        for name, one in compared.items()
+    ]
+    table = Table(
+        ["Species", "Prevalence", *methods, "Chosen"],
+        rows,
+        "AUC under each correction, on one test set",
+    )
+    text = list(dict.fromkeys(one.note for one in compared.values()))
+    few = len(rows) <= 12
+    yield Section(
+        "Corrections compared",
+        text,
+        [table] * few,
+        figures,
+        more=[table] * (not few),
+        anchor="corrections",
+    )
 
 
 def richness_section(results: Results) -> Iterator[Section]:

@@ -14,6 +14,8 @@ from nichecraft.study.results import FEW_SITES, Modelled, Results
 from nichecraft.study.settings import CURRENT
 
 _RULES = {
+    "joint": "Joint model of the group",
+    "network": "Network",
     "mean": "Ensemble: mean",
     "median": "Ensemble: median",
     "meanw": "Ensemble: weighted mean",

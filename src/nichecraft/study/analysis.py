@@ -14,18 +14,20 @@ from nichecraft.errors import InputError, OutputError, TooFewRecords
 from nichecraft.figures import Map
 from nichecraft.files import write_text
 from nichecraft.fitting import explanation
+from nichecraft.fitting.corrections import compare_corrections
 from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.learners import learner_for
-from nichecraft.fitting.null_model import null_test
+from nichecraft.fitting.null_model import NullTest, null_test
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.fitting.saved import MODEL_SUFFIX, SavedModel
-from nichecraft.fitting.settings import Evaluation
+from nichecraft.fitting.settings import Ensembling, Evaluation, Tuning
 from nichecraft.fitting.transfer import across_ranges, truncated_responses
 from nichecraft.fitting.validation import HeldOut, validate
-from nichecraft.maps.preview import preview
+from nichecraft.maps.preview import lattice_of, preview
 from nichecraft.maps.tiles import Output, write_map
 from nichecraft.positions import precise_test_rows
 from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.candidates import window_around
 from nichecraft.sampling.comparison import at_most, scoring_rows
 from nichecraft.sampling.thinning import thin
 from nichecraft.sampling.training import Sampling, effort_surface
@@ -37,7 +39,7 @@ from nichecraft.study.settings import Study
 from nichecraft.study.species import Prepared, Setting, Species, prepare, reduced
 
 _PROBES = 300
-_EFFORT_SIDE = 200
+_EFFORT_SIDE, _SKETCH_SIDE = 200, 140
 _SHOWN_POINTS = 1500
 
 
@@ -122,6 +124,18 @@ def _model(
 ) -> tuple[Modelled, SavedModel]:
     evidence, partition, seed = prepared.evidence, prepared.partition, prepared.seed
     recipe = prepared.recipe(plan.recipe, plan.setting)
+    survey, corrections = species.survey, None
+    if survey is not None:
+        survey = replace(survey, X=reduced(survey.X, plan.setting.variables, prepared.reduction))
+    if plan.evaluation.corrections and not evidence.has_absences:
+        picks = plan.setting.sampling.bias.method == "auto" and not recipe.sampling.replaces_bias
+        first = recipe if recipe.learners[0].name != "default" else _with_maxent(recipe)
+        corrections = compare_corrections(
+            first, evidence, partition, survey if picks else None, seed
+        )
+        recipe = replace(recipe, sampling=corrections.sampling(recipe, evidence))
+        if survey is not None and corrections.reported_rows is not None:
+            survey = survey[corrections.reported_rows]
     test, test_note = precise_test_rows(scoring_rows(evidence), evidence, recipe.position)
     held_out = validate(recipe, evidence, partition, seed, test)
     metrics = {name: held_out.summary(name) for name in recipe.names}
@@ -137,12 +151,17 @@ def _model(
     continuous = set(evidence.variables.names) - set(evidence.variables.categorical)
     numeric = {name: curve for name, curve in curves.items() if name in continuous}
     evaluation = plan.evaluation
-    few = evidence.records.occupied_sites < FEW_SITES
-    wants_null = evaluation.null_test == "always" or (evaluation.null_test == "auto" and few)
+    simpler = dict(_simpler(recipe.only(final), evidence))
     modelled = Modelled(
         final_model=final,
         bias=recipe.sampling.bias.method,
-        bias_reason=prepared.correction.reason,
+        bias_reason="It did best on half of the survey."
+        if corrections and corrections.chosen
+        else prepared.correction.reason,
+        corrections=corrections,
+        uncorrected=_uncorrected_map(simpler["correction"], prepared, plan.setting)
+        if "correction" in simpler
+        else None,
         group=species.group_name if len(evidence.group) else "",
         group_sites=len(np.unique(evidence.group.site)),
         background_rows=int((~rows.present).sum()),
@@ -151,7 +170,7 @@ def _model(
         area=prepared.area,
         folds=_folds(prepared, test, held_out, final),
         metrics=metrics,
-        survey_metrics=_survey_metrics(fit, prepared, species.survey),
+        survey_metrics=_survey_metrics(fit, survey),
         thresholds={name: model.thresholds for name, model in fit.models.items()},
         details={name: model.details for name, model in fit.models.items()},
         curves=curves,
@@ -160,8 +179,8 @@ def _model(
         thinned=_thinned(recipe, evidence, final_seed),
         effort=_write_effort(recipe, species, evidence, final_seed, files),
         without={
-            step: validate(simpler, evidence, partition, seed, test).summary(final)
-            for step, simpler in _simpler(recipe.only(final), evidence)
+            step: validate(other, evidence, partition, seed, test).summary(final)
+            for step, other in simpler.items()
         },
         ranges=across_ranges(recipe, final, evidence, np.array(species.ranges), seed),
         truncated=tuple(truncated_responses(numeric, importance[final], final)),
@@ -169,19 +188,58 @@ def _model(
         jackknife=explanation.jackknife(recipe, evidence, partition, seed)
         if evaluation.jackknife
         else {},
-        null_test=null_test(recipe, final, evidence, partition, evaluation.null_replicates, seed)
-        if wants_null
-        else None,
+        null_test=_null_test(recipe, final, prepared, evaluation),
         notes=(*prepared.notes, *filter(None, [test_note])),
     )
     return modelled, _saved(species.name, prepared, fit, final, training.sample)
+
+
+def _with_maxent(recipe: Recipe) -> Recipe:
+    """The same preparation with one quick model, for checks that need many fits."""
+    learner = next((one for one in recipe.learners if one.name == "maxent" and not one.grid), None)
+    learners = (learner or learner_for("maxent", None, {}, Tuning()),)
+    return replace(recipe, learners=learners, ensembling=Ensembling(), joint=None)
+
+
+def _null_test(
+    recipe: Recipe, final: str, prepared: Prepared, settings: Evaluation
+) -> NullTest | None:
+    if settings.null_test == "auto" and prepared.evidence.records.occupied_sites < FEW_SITES:
+        recipe, final = _with_maxent(recipe), "maxent"
+    elif settings.null_test != "always":
+        return None
+    return null_test(
+        recipe,
+        final,
+        prepared.evidence,
+        prepared.partition,
+        settings.null_replicates,
+        prepared.seed,
+    )
+
+
+def _uncorrected_map(recipe: Recipe, prepared: Prepared, setting: Setting) -> Map | None:
+    """A sketch of the calibration area, from every so many cells."""
+    if setting.predictors is None or prepared.area is None:
+        return None
+    near = setting.predictors.crop(window_around(prepared.area, setting.predictors.grid))
+    grid, cells, values = lattice_of(near.select(prepared.reduction.inputs), _SKETCH_SIDE)
+    known = np.flatnonzero(~np.isnan(values.sum(axis=0)))
+    layers = prepared.reduction.apply(values.take(known, axis=1))
+    fit, name = recipe.fit(prepared.evidence, prepared.partition, prepared.seed), recipe.names[-1]
+    sketch = np.full(grid.size, np.nan, dtype=np.float16)
+    sketch[known] = fit.predict(layers, [name], lambda: near.grid.centres(cells[known]))[name]
+    caption = "Suitability without the correction, for comparison with the map above."
+    return Map(
+        caption, grid, sketch.reshape(grid.height, -1), "Suitability", "suitability", (0.0, 1.0)
+    )
 
 
 def _simpler(recipe: Recipe, evidence: Evidence) -> Iterator[tuple[str, Recipe]]:
     """The recipe without each step that the report shows the effect of."""
     corrects = recipe.sampling.bias.method != "none" or recipe.sampling.replaces_bias
     if corrects and not evidence.background_is_group:
-        yield "correction", replace(recipe, sampling=Sampling())
+        yield "correction", replace(recipe, sampling=Sampling(), joint=None)
     if recipe.constraint:
         yield "constraint", replace(recipe, constraint=None)
 
@@ -245,12 +303,9 @@ def _some_of(sample: Sample) -> Sample:
     return sample[np.random.default_rng(0).permutation(len(sample))[:_SHOWN_POINTS]]
 
 
-def _survey_metrics(
-    fit: Fit, prepared: Prepared, survey: Sample | None
-) -> dict[str, dict[str, float]]:
+def _survey_metrics(fit: Fit, survey: Sample | None) -> dict[str, dict[str, float]]:
     if survey is None or len(np.unique(survey.present)) < 2:
         return {}
-    survey = replace(survey, X=reduced(survey.X, prepared.unreduced.variables, prepared.reduction))
     scored = HeldOut.of(survey, [(fit, np.arange(len(survey)))])
     return {name: scored.summary(name) for name in fit.models}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from nichecraft.arrays import Ints
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.maps.projection import compare_units
 from nichecraft.predictors import Predictors, match_layers, read_predictors
@@ -16,7 +17,8 @@ from nichecraft.sample import NOBODY, Sample, Variables
 from nichecraft.sampling.observers import observer_ids
 from nichecraft.study import values
 from nichecraft.study.companions import read_companion, read_survey, species_key
-from nichecraft.study.screening import columns_to_keep, screened, with_radii
+from nichecraft.study.outliers import vote
+from nichecraft.study.screening import columns_to_keep, reviewed, screened, with_radii
 from nichecraft.study.settings import Study
 from nichecraft.study.values import Located
 
@@ -43,6 +45,10 @@ class Inputs:
     cleaning: tuple[Outcome, ...] = ()
     group_years: pl.Series = field(default_factory=pl.Series)
     """The year of each row of `target_group`, or else of `sample`."""
+    votes: Ints | None = None
+    """For each row of `sample`, how many methods find it an environmental outlier; -1 if untested."""
+    observers: dict[int, str] = field(default_factory=dict)
+    """Each observer's name, as it was first written."""
 
 
 def read_inputs(study: Study) -> Inputs:
@@ -57,7 +63,7 @@ def read_inputs(study: Study) -> Inputs:
             records, table=records.table.with_columns(species=pl.lit(study.species[0]))
         )
     records, outcomes = screened(records, study, predictors)
-    others = {}
+    records, others = reviewed(records, study.review), {}
     if study.target_group is not None:
         group = read_companion(study.target_group, study, keep)
         others["target group"] = screened(group, study, predictors)[0]
@@ -94,15 +100,28 @@ def read_inputs(study: Study) -> Inputs:
         if other.records.counts():
             notices.append(f"Set aside from the {role}: {describe_set_aside(other.records)}.")
     everything = {"records": main} | located
-    samples = _with_codes(
+    samples, observers = _with_codes(
         {role: with_radii(one, predictors) for role, one in everything.items()}, species
     )
-    background = samples.get("background")
+    background, chosen, votes = samples.get("background"), _chosen(study.species, species), None
+    if study.outliers.find or study.outliers.set_aside:
+        sample, codes = samples["records"], {name: species.index(name) for name in chosen}
+        votes, outlying = vote(study, sample, codes, variables, predictors, background)
+        main = Located(
+            values.marking(main.records, sample.record[outlying], "environment", flag=True), sample
+        )
+        if study.outliers.set_aside:
+            outlying &= ~np.isin(main.records.kept["row"], study.review.keep)
+            main = Located(
+                values.marking(main.records, sample.record[outlying], "environment"),
+                sample[~outlying],
+            )
+            samples["records"], votes = main.sample, votes[~outlying]
     return Inputs(
         main.records,
         samples["records"],
         species,
-        _chosen(study.species, species),
+        chosen,
         variables,
         predictors,
         tuple(notices),
@@ -112,6 +131,8 @@ def read_inputs(study: Study) -> Inputs:
         _scenarios(study, predictors, main.sample) if predictors else {},
         tuple(outcomes),
         located.get("target group", main).records.kept["year"],
+        votes,
+        observers,
     )
 
 
@@ -171,10 +192,14 @@ def _from_columns(
     return located.pop("records"), located
 
 
-def _with_codes(located: dict[str, Located], species: Sequence[str]) -> dict[str, Sample]:
+def _with_codes(
+    located: dict[str, Located], species: Sequence[str]
+) -> tuple[dict[str, Sample], dict[int, str]]:
     """Species and observers as numbers that mean the same in every table."""
     kept = [part.records.kept for part in located.values()]
-    observers = observer_ids(pl.concat(table["observer"] for table in kept))
+    written = pl.concat(table["observer"] for table in kept)
+    observers = observer_ids(written)
+    ids, first = np.unique(observers, return_index=True)
     codes = {species_key(name): code for code, name in enumerate(species)}
     samples, start = {}, 0
     for (role, part), table in zip(located.items(), kept, strict=True):
@@ -196,7 +221,7 @@ def _with_codes(located: dict[str, Located], species: Sequence[str]) -> dict[str
             part.sample, species=code, observer=observers[start : start + len(table)]
         )
         start += len(table)
-    return samples
+    return samples, dict(zip(ids[ids >= 0].tolist(), written.gather(first[ids >= 0]), strict=True))
 
 
 def _chosen(wanted: Sequence[str], species: tuple[str, ...]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.diagnostics import Finding
 from nichecraft.errors import unknown
 from nichecraft.figures import Map
+from nichecraft.fitting.corrections import Comparison
 from nichecraft.fitting.explanation import Curve
 from nichecraft.fitting.null_model import NullTest
 from nichecraft.fitting.saved import SavedModel
@@ -72,6 +73,8 @@ class Modelled(Stored, kind="modelled"):
     thinned: Ints | None
     """The records that thinning kept, by their place in the table."""
     effort: Map | None
+    uncorrected: Map | None
+    corrections: Comparison | None
     without: dict[str, dict[str, float]]
     """The final model's held-out scores without a step: the "correction" or the "constraint"."""
     ranges: tuple[RangeScore, ...]
@@ -229,6 +232,7 @@ class Results:
                 scenario: p.change.figures for scenario, p in maps.items() if p.change
             },
             "sampling": modelled.learned,
+            "corrections_auc": modelled.corrections.auc if modelled.corrections else {},
             "metrics_without": modelled.without,
             "across_ranges": [vars(score) for score in modelled.ranges],
             "truncated_responses": modelled.truncated,

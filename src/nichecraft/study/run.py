@@ -18,12 +18,13 @@ from nichecraft.sampling.observers import observer_ids
 from nichecraft.study import folder
 from nichecraft.study.analysis import Files, Plan, analyse, recipe_of
 from nichecraft.study.auditing import AuditPlan, audit_species, write_findings
+from nichecraft.study.communities import species_of
 from nichecraft.study.file import STUDY_FILE, portable, recorded_checksums, write_study
 from nichecraft.study.inputs import Inputs, input_files, read_inputs
 from nichecraft.study.mapping import write_maps
 from nichecraft.study.results import Audit, Results
 from nichecraft.study.settings import Study
-from nichecraft.study.species import setting_of, species_of
+from nichecraft.study.species import setting_of
 from nichecraft.study.tasks import Task
 from nichecraft.study.workspace import Workspace
 
@@ -45,7 +46,7 @@ def run_study(study: Study, workspace: Workspace) -> Results:
     files = {name: Files.of(workspace.root, stems[name]) for name in inputs.chosen}
     tasks = [
         Task(analyse, plan, (species, files[species.name]), tuple(map(Path, files[species.name])))
-        for species in species_of(study, inputs, workspace)
+        for species in species_of(study, inputs, workspace, recipe.uses_joint)
     ]
     # From here on, the last run's summaries would describe files that are being replaced.
     workspace.folder.supersede(workspace.root / name for name in SUMMARIES)

@@ -4,13 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from nichecraft.arrays import Floats, Mask
+from nichecraft.errors import InputError, listing
 from nichecraft.positions import radii_of, with_obscured
 from nichecraft.predictors import Predictors
 from nichecraft.records import Outcome, Records, clean_records, filter_records
-from nichecraft.study.settings import Study
+from nichecraft.study.settings import Review, Study
 from nichecraft.study.values import Located
+
+_BEYOND_REVIEW = [
+    "absent",
+    "no_response",
+    "no_coordinates",
+    "invalid_coordinates",
+    "too_many_fields",
+]
 
 
 def columns_to_keep(study: Study) -> tuple[str, ...]:
@@ -28,6 +38,23 @@ def screened(
     if records.table["longitude"].is_null().all():
         return records, []
     return clean_records(records, study.cleaning, _has_values(predictors) if predictors else None)
+
+
+def reviewed(records: Records, review: Review) -> Records:
+    row, reason = pl.col("row"), pl.col("reason")
+    if strays := set(review.keep + review.remove) - set(
+        records.table["row"].filter(records.table["row"].is_in(review.keep + review.remove))
+    ):
+        raise InputError(
+            f"The review names rows that the records do not have: {listing(sorted(strays))}."
+        )
+    if both := set(review.keep) & set(review.remove):
+        raise InputError(f"The review both keeps and removes rows {listing(sorted(both))}.")
+    if not review.keep + review.remove:
+        return records
+    usable = pl.col("species").is_not_null() & ~reason.is_in(_BEYOND_REVIEW)
+    table = records.table.with_columns(pl.when(~(row.is_in(review.keep) & usable)).then(reason))
+    return replace(records, table=table).setting_aside(row.is_in(review.remove), "by_hand")
 
 
 def with_radii(located: Located, predictors: Predictors | None) -> Located:

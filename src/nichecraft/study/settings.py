@@ -25,6 +25,7 @@ from nichecraft.partitions import Partitioning
 from nichecraft.positions import Positioning
 from nichecraft.predictors.collinearity import Collinearity
 from nichecraft.records import Cleaning, Filters, Reading
+from nichecraft.records.outliers import Outliers
 from nichecraft.sampling.area_choice import Calibration
 from nichecraft.sampling.background import Background
 from nichecraft.sampling.bias import Bias
@@ -59,6 +60,15 @@ class Layers(Settings):
     """The coordinate reference system of layers that state none."""
     align_to: str | None = None
     """The layer on whose grid all are read; by default the grid that most of them have."""
+
+
+class Review(Settings):
+    """Single records, decided by hand. Rows are numbered as in 2_Outputs/records.csv."""
+
+    keep: tuple[int, ...] = ()
+    """Rows to use although a filter or a cleaning test would set them aside."""
+    remove: tuple[int, ...] = ()
+    """Rows to set aside."""
 
 
 class Reporting(Settings):
@@ -103,7 +113,7 @@ class Study(Settings):
     """Independent presences and absences, used only for scoring."""
     static: Names = ()
     """Layers that scenarios keep as they are today."""
-    models: Names = ("maxent",)
+    models: Names = ("default",)
     """The models to fit."""
     constraint: Literal["none", ConstraintMethod] = "none"
     """A predictor that holds the map near the records: xy, their coordinates; min or cml, the
@@ -117,6 +127,8 @@ class Study(Settings):
     """Every random draw follows from this."""
     workers: int | None = Field(None, ge=1, le=1024)
     """Processor cores to use; all of them by default. It changes no result."""
+    scheduler: str | None = None
+    """The address of a dask scheduler, whose workers share this file system."""
     scenarios: dict[str, Paths] = Field(default_factory=dict)
     """Layers of other times or places, by name."""
     parameters: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -125,6 +137,8 @@ class Study(Settings):
     reading: Reading = Field(default_factory=Reading)
     filters: Filters = Field(default_factory=Filters)
     cleaning: Cleaning = Field(default_factory=Cleaning)
+    outliers: Outliers = Field(default_factory=Outliers)
+    review: Review = Field(default_factory=Review)
     layers: Layers = Field(default_factory=Layers)
     area: Calibration = Field(default_factory=Calibration)
     collinearity: Collinearity = Field(default_factory=Collinearity)

@@ -1,28 +1,30 @@
 """One species' evidence, and all that is fixed before folding: area, predictors and folds."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.errors import InputError, TooFewRecords, listing
+from nichecraft.errors import TooFewRecords, listing
+from nichecraft.fitting.community import JointSource
 from nichecraft.fitting.recipe import Recipe
-from nichecraft.partitions import Partition, Partitioning, make_partition, shared_partition
+from nichecraft.geo.grid import Grid
+from nichecraft.models.joint import JointModel
+from nichecraft.partitions import Partition, Partitioning, make_partition
 from nichecraft.positions import Positioning, surroundings_of
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.collinearity import Collinearity, Reduction, reduce_predictors
-from nichecraft.records import Records, find_column
 from nichecraft.sample import NOBODY, Evidence, Sample, Variables
 from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_choice import Calibration, calibration_area
-from nichecraft.sampling.bias import Correction, choose_correction
+from nichecraft.sampling.bias import Bias, Correction, choose_correction
 from nichecraft.sampling.candidates import draw_candidates
-from nichecraft.sampling.groups import TargetGroup, shows_effort, target_groups
+from nichecraft.sampling.groups import shows_effort
 from nichecraft.sampling.training import Sampling
 from nichecraft.seeds import derive_seed
+from nichecraft.storage import Stored
 from nichecraft.study.inputs import Inputs
 from nichecraft.study.settings import Study
 from nichecraft.study.tasks import Spilled
@@ -47,6 +49,34 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False)
+class Community(Stored, kind="community"):
+    """The evidence of many species at once, in a form that can wait on disk."""
+
+    records: Sample
+    background: Sample
+    group: Sample
+    variables: Variables
+    grid: Grid | None
+    background_is_group: bool
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(**vars(self))
+
+
+@dataclass(frozen=True, eq=False)
+class JointModels(Stored, kind="joint_models"):
+    by_round: tuple[JointModel | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    community: Spilled[Community]
+    bias: Bias
+    models: Spilled[JointModels]
+
+
+@dataclass(frozen=True, eq=False)
 class Species:
     name: str
     rows: pl.DataFrame
@@ -59,10 +89,12 @@ class Species:
     group: Spilled[Sample] | None = None
     group_years: Ints | None = None
     shared_partition: Partition | None = None
+    joint: Joint | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
+    species: Species
     evidence: Evidence
     """Its predictors are those left after `reduction`."""
     unreduced: Evidence
@@ -74,9 +106,25 @@ class Prepared:
     seed: int
 
     def recipe(self, plain: Recipe, setting: Setting) -> Recipe:
-        """A recipe with this species' corrections."""
+        """A recipe with this species' corrections, and its source of joint models."""
         sampling = replace(setting.sampling, bias=self.correction.bias)
-        return replace(plain, sampling=sampling, position=setting.position)
+        recipe = replace(plain, sampling=sampling, position=setting.position)
+        species = self.species
+        if (joint := species.joint) is None or not len(self.evidence.group):
+            return recipe
+        names, outputs = setting.variables.names, self.reduction.outputs
+        source = JointSource(
+            lambda: joint.community.load().evidence,
+            joint.bias,
+            setting.seed,
+            names,
+            species.shared_partition,
+            joint.models.load().by_round,
+        )
+        if outputs != names:
+            derive = partial(reduced, variables=setting.variables, reduction=self.reduction)
+            source = replace(source, derive=derive, derived=outputs)
+        return replace(recipe, joint=source)
 
 
 def setting_of(study: Study, inputs: Inputs, workspace: Workspace) -> Setting:
@@ -92,54 +140,6 @@ def setting_of(study: Study, inputs: Inputs, workspace: Workspace) -> Setting:
         study.partition,
         study.seed,
     )
-
-
-def species_of(study: Study, inputs: Inputs, workspace: Workspace) -> Iterator[Species]:
-    """Each chosen species, with the target group and the folds that it shares with others."""
-    own = _by_species(inputs.sample)
-    surveys = {} if inputs.survey is None else _by_species(inputs.survey)
-    groups, ranges = _target_groups(study, inputs), _ranges(study, inputs.records)
-    table = inputs.records.table.with_row_index("record").filter(
-        pl.col("species").is_in(inputs.chosen)
-    )
-    rows = table.partition_by("species", as_dict=True)
-    shared: dict[str, dict[str, Any]] = {"": {}}
-    codes = {name: code for code, name in enumerate(inputs.species)}
-    for name in inputs.chosen:
-        code = codes[name]
-        records, group = own.get(code, inputs.sample[:0]), groups.get(code)
-        if group and group.name not in shared:
-            shared[group.name] = _shared_by(group, study, inputs, workspace)
-        labels = ranges.gather(records.record)
-        in_ranges = tuple(labels) if labels.n_unique() > 1 else ()
-        yield Species(
-            name,
-            rows[name,],
-            records,
-            in_ranges,
-            surveys.get(code),
-            **shared[group.name if group else ""],
-        )
-
-
-def _shared_by(
-    group: TargetGroup, study: Study, inputs: Inputs, workspace: Workspace
-) -> dict[str, Any]:
-    is_member = np.isin(inputs.sample.species, group.species)
-    members, years, rows = inputs.sample[is_member], inputs.group_years, inputs.target_group
-    if rows is None:
-        rows, years = members, years.filter(is_member)
-    several = len(np.unique(members.species)) > 1
-    return {
-        "group_name": group.name,
-        "group": workspace.spill(rows),
-        "group_years": years.drop_nulls().gather_every(len(years) // 5000 + 1).to_numpy(),
-        "shared_partition": shared_partition(
-            members, study.partition, derive_seed(study.seed, "folds")
-        )
-        if several
-        else None,
-    }
 
 
 def prepare(setting: Setting, species: Species) -> Prepared:
@@ -194,7 +194,9 @@ def prepare(setting: Setting, species: Species) -> Prepared:
         )
     if area and len(area.outside):
         notes.append(f"{len(area.outside):,} occupied cells lie outside the calibration area.")
-    return Prepared(evidence, whole, area, reduction, correction, partition, tuple(notes), seed)
+    return Prepared(
+        species, evidence, whole, area, reduction, correction, partition, tuple(notes), seed
+    )
 
 
 def reduced(X: Floats, variables: Variables, reduction: Reduction) -> Floats:
@@ -202,49 +204,6 @@ def reduced(X: Floats, variables: Variables, reduction: Reduction) -> Floats:
         return X
     columns = [variables.names.index(name) for name in reduction.inputs]
     return np.ascontiguousarray(reduction.apply(X.T[columns]).T)
-
-
-def _by_species(sample: Sample) -> dict[int, Sample]:
-    order = np.argsort(sample.species, kind="stable")
-    codes, starts = np.unique(sample.species[order], return_index=True)
-    return {
-        code: sample[rows]
-        for code, rows in zip(codes.tolist(), np.split(order, starts[1:]), strict=True)
-    }
-
-
-def _ranges(study: Study, records: Records) -> pl.Series:
-    if study.range_column:
-        column = records.extra[find_column(records.extra.columns, study.range_column)]
-        return column.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
-    means = pl.col("establishment").cast(pl.String).str.to_lowercase()
-    native = pl.when(means.str.contains("^(native|endemic|indigenous)")).then(pl.lit("native"))
-    label = native.when(
-        means.str.contains("^(introduced|invasive|naturali|alien|non.?native)")
-    ).then(pl.lit("introduced"))
-    return records.table.select(label.otherwise(pl.lit(""))).to_series()
-
-
-def _target_groups(study: Study, inputs: Inputs) -> dict[int, TargetGroup]:
-    everyone = tuple(range(len(inputs.species)))
-    if not inputs.sample.present.all():
-        if study.target_group is not None or study.background is not None:
-            raise InputError("Records with true absences need no --target-group or --background.")
-        return {}
-    if study.target_group is not None:
-        return dict.fromkeys(everyone, TargetGroup(study.target_group.name, everyone))
-    if not study.use_target_group or (
-        study.background is not None and study.bias.method in ("auto", "none")
-    ):
-        return {}
-    ranks = ("group", "kingdom", "class", "order")
-    taxa = inputs.records.table.group_by("species").agg(
-        pl.col(*ranks).drop_nulls().first().cast(pl.String)
-    )
-    in_order = pl.DataFrame({"species": inputs.species}).join(
-        taxa, "species", "left", maintain_order="left"
-    )
-    return target_groups(inputs.sample, in_order)
 
 
 def _group_near(species: Species, area: Area | None) -> Sample:

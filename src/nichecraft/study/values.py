@@ -36,8 +36,8 @@ def on_rasters(records: Records, predictors: Predictors) -> Located:
     distinct, position = np.unique(cells, return_inverse=True)
     values = predictors.at_cells(distinct)
     usable = ~np.isnan(values.sum(axis=1))[position]
-    records = _setting_aside(records, index[cells == OFF_GRID], "off_rasters")
-    records = _setting_aside(records, index[~usable], "no_predictor_values")
+    records = marking(records, index[cells == OFF_GRID], "off_rasters")
+    records = marking(records, index[~usable], "no_predictor_values")
     centres = np.column_stack(predictors.grid.centres(distinct.clip(min=0)))
     position = position[usable]
     known = {"place": place[usable], "site": cells[usable], "centre": centres[position]}
@@ -144,10 +144,11 @@ def _labels(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace(["", "NA", str(SWD_NO_DATA)], None)
 
 
-def _setting_aside(records: Records, index: Ints, reason: str) -> Records:
+def marking(records: Records, index: Ints, reason: str, flag: bool = False) -> Records:
+    """Set aside, or only flag, the rows at these places in the table."""
     mask = np.zeros(len(records), dtype=bool)
     mask[index] = True
-    return records.setting_aside(mask, reason)
+    return (records.flagging if flag else records.setting_aside)(mask, reason)
 
 
 def _sample(records: Records, values: Floats, index: Ints, **known: Any) -> Sample:

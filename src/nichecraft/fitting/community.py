@@ -1,0 +1,102 @@
+"""Fitting the joint model of many species inside folds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from nichecraft.arrays import Floats
+from nichecraft.models.joint import JointModel, fit_joint
+from nichecraft.partitions import Partition
+from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.bias import SMOOTHED, Bias
+from nichecraft.sampling.training import Sampling, training_rows
+from nichecraft.seeds import derive_seed, generator
+
+LEAST_SPECIES = 3
+LeftOut = tuple[tuple[Partition, int], ...]
+"""Rounds of partitions, outermost first, whose test rows and buffers a fit must not see."""
+
+
+def fit_community(
+    community: Evidence, bias: Bias, left_out: LeftOut = (), seed: int = 0
+) -> JointModel | None:
+    """Fit all the species of `community.records` at once, against the effort that they share.
+
+    Weights on the records count. None if the rounds that are left out leave too little.
+    """
+    for partition, number in left_out:
+        sides = (
+            next(islice(partition.sides(sample), number, None)) for sample in community.samples
+        )
+        community = community.with_samples(
+            *(sample[trains] for sample, (trains, _) in zip(community.samples, sides, strict=True))
+        )
+    seed = derive_seed(seed, "joint", *(number for _, number in left_out))
+    records, background = community.records, None
+    if len(np.unique(records.species)) < LEAST_SPECIES:
+        return None
+    if bias.method != "tgob" and not community.background_is_group:
+        rows = _effort_background(community, bias, seed)
+        background = rows.X, rows.weight
+    categorical = community.variables.is_categorical
+    return fit_joint(
+        records.X,
+        records.site,
+        records.species,
+        records.weight,
+        categorical,
+        generator(seed),
+        background,
+    )
+
+
+def _effort_background(community: Evidence, bias: Bias, seed: int) -> Sample:
+    # An observer's taste is for one species, so what all of them share is the smoothed effort.
+    if bias.method in SMOOTHED or (bias.method == "covariate" and not bias.covariates):
+        bias = Bias(
+            method="tgob+", bandwidth_km=bias.bandwidth_km, edge_correction=bias.edge_correction
+        )
+    records = community.records
+    codes, counts = np.unique(records.species, return_counts=True)
+    typical = records[records.species == codes[counts.argsort()[len(codes) // 2]]]
+    rows = training_rows(replace(community, records=typical), Sampling(bias), seed).sample
+    return rows[~rows.present]
+
+
+@dataclass(frozen=True, eq=False)
+class JointSource:
+    """Gives a recipe the joint model that has seen nothing of the rounds that it is inside.
+
+    Those for the community's own partition are fitted once, for all of its species. Any other,
+    such as one inside a fold for tuning, or on fewer predictors, is fitted when it is asked for.
+    """
+
+    community: Callable[[], Evidence]
+    bias: Bias
+    seed: int
+    names: tuple[str, ...]
+    """The predictors of the `ready` models."""
+    shared: Partition | None = None
+    ready: Sequence[JointModel | None] = ()
+    """For each round of `shared`, and last for all the records."""
+    derive: Callable[[Floats], Floats] | None = None
+    derived: tuple[str, ...] = ()
+    """From the community's predictors to a species' own, if they differ, and the names of those."""
+    left_out: LeftOut = ()
+
+    def without(self, partition: Partition, number: int) -> "JointSource":
+        return replace(self, left_out=(*self.left_out, (partition, number)))
+
+    def model(self, names: tuple[str, ...]) -> JointModel | None:
+        if self.ready and names == self.names and self.derive is None:
+            match self.left_out:
+                case ():
+                    return self.ready[-1]
+                case ((partition, number),) if partition is self.shared:
+                    return self.ready[number]
+        community = self.community()
+        if self.derive:
+            community = community.with_predictors(self.derived, self.derive)
+        return fit_community(community.select(names), self.bias, self.left_out, self.seed)

@@ -1,0 +1,164 @@
+"""Rasters and places as Web Mercator tiles, whose cost follows the screen and not the data."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import rasterio.windows
+
+from nichecraft.arrays import Floats, Ints
+from nichecraft.geo.grid import Grid, Window
+from nichecraft.geo.sphere import LocalPlane, wrap_longitude
+from nichecraft.maps.preview import shrunk
+from nichecraft.predictors import Predictors
+from nichecraft.predictors.layers import Layer, layers_in, open_dataset
+from nichecraft.predictors.stack import gdal_settings
+
+TILE = 256
+MARGIN = 8
+"""A dot this many pixels outside a tile may still reach into it."""
+_OVERVIEW_SIDE = 1536
+_CROWD = 3000
+_MOST_NORTH = 85.05
+_reading_overview = threading.Lock()
+
+
+def tile_places(zoom: int, x: int, y: int) -> tuple[Floats, Floats]:
+    """Longitude and latitude of each pixel's centre."""
+    steps = (np.arange(TILE) + 0.5) / TILE
+    east, south = (x + steps) / 2**zoom, (y + steps) / 2**zoom
+    latitude = np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * south))))
+    across, down = np.meshgrid(wrap_longitude(360 * east - 180), latitude)
+    return across, down
+
+
+def on_world(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
+    """Shares of the way east and south across the Mercator square."""
+    angle = np.radians(np.clip(latitude, -_MOST_NORTH, _MOST_NORTH))
+    return (longitude + 180) / 360 % 1, (1 - np.arcsinh(np.tan(angle)) / np.pi) / 2
+
+
+def box_around(places: Floats) -> list[list[float]]:
+    """South-west and north-east corners as latitude and longitude, which may run past 180."""
+    places = places[np.isfinite(places).all(axis=1)]
+    middle = LocalPlane.around(*places.T).longitude
+    longitude, latitude = wrap_longitude(places[:, 0], middle - 180), places[:, 1]
+    return [[float(edge(latitude)), float(edge(longitude))] for edge in (np.min, np.max)]
+
+
+def places_across(grid: Grid) -> Floats:
+    lattice = np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9))
+    return np.column_stack([axis.ravel() for axis in grid.place_at(*lattice)])
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Values on a grid. If they are only an overview, `layer` holds them in full."""
+
+    grid: Grid
+    values: Floats
+    layer: Layer | None = None
+
+    @classmethod
+    def of(cls, source: Layer | Path) -> "Surface":
+        layer = source if isinstance(source, Layer) else next(layers_in(source, None))[0]
+        with _reading_overview:  # a screenful of tiles asks at once
+            return _overview(layer, layer.file.stat().st_mtime_ns)
+
+    def tile(self, zoom: int, x: int, y: int) -> Floats:
+        """Float32 rows by columns, NaN where empty."""
+        grid = self.layer.grid if self.layer else self.grid
+        with np.errstate(invalid="ignore"):
+            row, col = grid.position(*tile_places(zoom, x, y))
+            inside = (row >= 0) & (row < grid.height) & (col >= 0) & (col < grid.width)
+        tile = np.full((TILE, TILE), np.nan, np.float32)
+        if not inside.any():
+            return tile
+        row, col, values, window = row[inside], col[inside], self.values, grid.window
+        pixel_cells = np.sqrt(np.ptp(row) * np.ptp(col) / inside.sum())
+        if self.layer and values.size < grid.size and pixel_cells < grid.width / self.grid.width:
+            top, left = int(row.min()), int(col.min())
+            window = Window(top, left, int(row.max()) - top + 1, int(col.max()) - left + 1)
+            values = _read(self.layer, window, 2 * TILE)
+        rows = (row - window.row) * len(values) / window.height
+        cols = (col - window.col) * values.shape[1] / window.width
+        tile[inside] = values[rows.astype(int), cols.astype(int)]
+        return tile
+
+    def at(self, longitude: float, latitude: float) -> float:
+        if self.layer:
+            return Predictors((self.layer,), self.layer.grid).extract(longitude, latitude).item()
+        cell = self.grid.cells_at([longitude], [latitude])[0]
+        return float(self.values.flat[cell]) if cell >= 0 else np.nan
+
+    def km2_from(self, thresholds: Floats) -> Floats:
+        """The area at or above each of some rising values, as far as the overview shows it."""
+        known = np.flatnonzero(np.isfinite(self.values))
+        step = len(known) // 300_000 + 1
+        cells = known[::step]
+        passed = np.searchsorted(thresholds, self.values.flat[cells], side="right")
+        areas = np.bincount(passed, self.grid.cell_areas(cells), len(thresholds) + 1)
+        return areas[::-1].cumsum()[::-1][1:] * step / 1e6
+
+
+@lru_cache(maxsize=16)
+def _overview(layer: Layer, _edited: int) -> Surface:
+    values = _read(layer, layer.grid.window, _OVERVIEW_SIDE)
+    return Surface(shrunk(layer.grid, _OVERVIEW_SIDE), values, layer)
+
+
+def _read(layer: Layer, window: Window, side: int) -> Floats:
+    """A window in at most `side` rows and columns."""
+    grid = shrunk(layer.grid.crop(window), side)
+    values = np.empty((grid.height, grid.width), np.float32)
+    with gdal_settings(), open_dataset(layer.source) as dataset:
+        replace(layer, has_mask=False).read(dataset, window, values)
+        if layer.has_mask:
+            part = rasterio.windows.Window(window.col, window.row, window.width, window.height)
+            values[dataset.read_masks(layer.band, window=part, out_shape=values.shape) == 0] = (
+                np.nan
+            )
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Rows of longitude and latitude, indexed for tiles and clicks."""
+
+    places: Floats
+
+    @cached_property
+    def _sorted(self) -> tuple[Ints, Floats, Floats]:
+        east, south = on_world(*self.places.T)
+        order = np.argsort(south)
+        return order, east[order], south[order]
+
+    def tile(self, zoom: int, x: int, y: int) -> Ints:
+        """The distinct pixels that hold a place, as rows of column and row."""
+        half = TILE / 2 + MARGIN
+        _, across, down = self._within(zoom, (x + 0.5) / 2**zoom, (y + 0.5) / 2**zoom, half)
+        held = np.zeros((TILE + 2 * MARGIN,) * 2, dtype=bool)
+        # In a crowd, dots that are one pixel apart would only cover each other.
+        step = 1 if len(across) < _CROWD else 2
+        held[tuple((axis + half).astype(int) // step * step for axis in (across, down))] = True
+        return (np.argwhere(held) - MARGIN).astype(np.int16)
+
+    def near(self, zoom: int, longitude: float, latitude: float) -> tuple[Ints, Floats]:
+        """The places that a click could mean, and how many pixels away each is."""
+        east, south = on_world(np.array(longitude), np.array(latitude))
+        index, across, down = self._within(zoom, float(east), float(south), MARGIN)
+        return index, np.hypot(across, down)
+
+    def _within(
+        self, zoom: int, east: float, south: float, half: float
+    ) -> tuple[Ints, Floats, Floats]:
+        order, easts, souths = self._sorted
+        pixels = TILE * 2**zoom
+        band = slice(*np.searchsorted(souths, [south - half / pixels, south + half / pixels]))
+        across = easts[band] - east
+        across = (across - np.rint(across)) * pixels
+        down = (souths[band] - south) * pixels
+        inside = np.flatnonzero((np.abs(across) < half) & (np.abs(down) < half))
+        return order[band][inside], across[inside], down[inside]

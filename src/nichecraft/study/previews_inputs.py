@@ -1,0 +1,99 @@
+"""Previews of what is read: records, layers, outliers and the models asked for."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+import polars as pl
+
+from nichecraft.fitting.catalogue import entry_for
+from nichecraft.records import FLAGS, flagged
+from nichecraft.study.analysis import recipe_of
+from nichecraft.study.inputs import Inputs
+from nichecraft.study.previews import Dots, Overlay, Preview, Previewer, Scene, ground_of
+from nichecraft.study.settings import Study
+from nichecraft.study.values import places_of
+
+_KEPT, _FLAGGED, _SET_ASIDE = 0, 1, 3
+
+
+def records(previewer: Previewer, study: Study, species: str | None = None) -> Preview:
+    """Every row's fate. The table lists the doubtful ones."""
+    inputs = previewer.inputs(study)
+    aside, doubted = pl.col("reason").is_not_null(), pl.col("flags").is_not_null()
+    scene = _records_scene(
+        inputs,
+        [
+            ("Kept", ~aside & ~doubted, _KEPT),
+            ("Kept, but flagged", ~aside & doubted, _FLAGGED),
+            ("Set aside", aside, _SET_ASIDE),
+        ],
+    )
+    doubtful = inputs.records.table.filter(aside | doubted | pl.col("row").is_in(study.review.keep))
+    tables = {"Records that were flagged or set aside": described(doubtful)}
+    return Preview(scene=scene, tables=tables, warnings=inputs.notices)
+
+
+def described(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows of the records' table, for a person to judge."""
+    why = pl.coalesce("reason", "flags").str.split(";").list.eval(pl.element().replace(dict(FLAGS)))
+    return rows.select(
+        Row="row",
+        Species="species",
+        Fate=pl.when(pl.col("reason").is_null())
+        .then(pl.lit("kept"))
+        .otherwise(pl.lit("set aside")),
+        Why=why.list.join("; "),
+    )
+
+
+def predictors(previewer: Previewer, study: Study, species: str | None = None) -> Preview:
+    inputs = previewer.inputs(study)
+    if not inputs.predictors:
+        return Preview(warnings=inputs.notices)
+    overlays = tuple(
+        Overlay(layer.name, layer, "classes" if layer.categorical else "suitability")
+        for layer in inputs.predictors.layers
+    )
+    scene = Scene(overlays, (Dots("Records", inputs.sample.place, _FLAGGED),))
+    return Preview(scene=scene, warnings=inputs.notices)
+
+
+def outliers(previewer: Previewer, study: Study, species: str | None = None) -> Preview:
+    inputs, outlying = previewer.inputs(study), flagged("environment")
+    outlying |= pl.col("reason").eq_missing("environment")
+    usual = pl.col("reason").is_null() & ~outlying & pl.col("species").is_in(inputs.chosen)
+    scene = _records_scene(inputs, [("Records", usual, _KEPT), ("Outliers", outlying, _FLAGGED)])
+    return Preview(scene=scene)
+
+
+def models(previewer: Previewer, study: Study, species: str | None = None) -> Preview:
+    recipe = recipe_of(study)
+    rows = [
+        {
+            "Model": entry_for(learner.name).title,
+            "Tuned over": "; ".join(
+                f"{key}: {', '.join(map(str, values))}" for key, values in learner.grid.items()
+            )
+            or "not tuned",
+            "Variants": prod(map(len, learner.grid.values())),
+        }
+        for learner in recipe.learners
+    ]
+    rules = study.ensemble.rules
+    text = [f"They are also combined by these rules: {', '.join(rules)}."] * bool(rules)
+    if len(recipe.names) > 1:
+        final = study.final_model or next(iter(rules), "the one with the best held-out AUC")
+        text.append(f"The model to be reported is {final}.")
+    lead = "Each model is scored on records that it has not seen, then fitted to all of them."
+    return Preview([lead, *text], tables={"": pl.DataFrame(rows)})
+
+
+def _records_scene(inputs: Inputs, kinds: Sequence[tuple[str, pl.Expr, int]]) -> Scene:
+    table, dots = inputs.records.table, []
+    for label, rows, colour in kinds:
+        shown = table.select(rows & pl.col("longitude").is_not_null()).to_series()
+        index = np.flatnonzero(shown.to_numpy())
+        places = places_of(table.select("longitude", "latitude").filter(shown))
+        dots.append(Dots(label, places, colour, index=index))
+    return Scene(dots=tuple(dots), ground=ground_of(inputs), records=table)
