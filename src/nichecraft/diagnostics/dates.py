@@ -126,7 +126,11 @@ def _season(found: pl.DataFrame, mobility: str) -> Finding:
     ratio, metres = _shift(ranges[first], ranges[second])
     level = graded(ratio, *_SHIFT[mobility])
     months = ",".join(str((3 * usual + step - 1) % 12 + 1) for step in range(3))
-    shown = {s: (part[:: len(part) // _SHOWN + 1] / 1000).round() for s, part in ranges.items()}
+    step = max(float(np.ptp(places)) / 40, 1.0)  # coarse, so that it gives no record's place away
+    shown = {
+        s: (part[:: len(part) // _SHOWN + 1] / step).round() * step / 1000
+        for s, part in ranges.items()
+    }
     series = tuple(Series("points", km[:, 0], km[:, 1], _SEASONS[s]) for s, km in shown.items())
     return SEASON.found(
         level,

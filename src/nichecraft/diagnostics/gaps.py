@@ -17,6 +17,8 @@ from nichecraft.geo.sphere import distance_m
 ASSOCIATION = Check("bias", "local_association", "Anselin 1995; Cosentino and Maiorano 2021")
 SURVEY = Check("bias", "survey_next")
 _PERMUTATIONS, _FALSE_DISCOVERIES, _SUGGESTED = 9999, 0.05, 10
+# A distance in standard deviations of the predictors, and the suitability assumed well past it.
+_FAMILIAR, _UNKNOWN = 0.5, 0.25
 _CLASSES = (
     ("no association", "#dddddd"),
     ("remote, unusual conditions", "#d55e00"),
@@ -100,6 +102,9 @@ def survey_next(
     rows, visits = canvas.rows, effort.visits
     scores, visited = (case.space.scores(sample.X)[:, :3] for sample in (rows, visits))
     unlike, away = KDTree(visited).query(scores)[0], nearest(rows.centre, visits.centre)[0]
+    if effort.from_group:  # in conditions that nobody visited, a low score is no evidence
+        trust = np.exp(-((unlike / _FAMILIAR) ** 2))
+        suitability = trust * suitability + (1 - trust) * np.maximum(suitability, _UNKNOWN)
     scales = [max(float(np.quantile(gap, 0.9)), 1e-9) for gap in (unlike, away)]
 
     def priority() -> Floats:
@@ -123,7 +128,7 @@ def survey_next(
     )
     return SURVEY.found(
         cap,
-        "New records would teach the most at the marked sites, which look suitable but are far "
+        "New records would teach the most at the marked sites, which may be suitable but are far "
         f"from any {'visit' if effort.from_group else 'record'}, on the map and in their "
         f"conditions. Conditions that no record comes near cover {percent(outside.mean())} of "
         "the area.",
