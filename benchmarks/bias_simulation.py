@@ -17,7 +17,8 @@ from nichecraft.sample import NOBODY, Evidence
 from nichecraft.sampling.bias import Bias, choose_correction
 from nichecraft.sampling.training import Sampling, training_rows
 
-METHODS = ("none", "tgob", "tgob+", "pw-ooa", "auto")
+METHODS = {name: Bias(method=name) for name in ("none", "tgob", "tgob+", "pw-ooa", "auto")}
+METHODS["observer, 2 cells"] = Bias(method="observer", bandwidth_km=5.56)
 SPECIES, RECORDS, LEAST_SITES = 24, 16_500, 15
 
 
@@ -36,10 +37,12 @@ SCENARIOS = {
     "selective observers": Scenario(selective=True),
     "even effort": Scenario(bias=0),
     "even effort, shared habitat": Scenario(bias=0, shared_habitat=1.0),
+    # Observers have home ranges, but no predictor draws them.
     "scattered homes": Scenario(bias=1e-9),
     "scattered homes, shared habitat": Scenario(bias=1e-9, shared_habitat=1.0),
     "one dominant observer": Scenario(selective=True, dominant_share=0.6),
     "half the names missing": Scenario(selective=True, unnamed_share=0.5),
+    "no names": Scenario(selective=True, unnamed_share=1.0),
     "narrow specialists": Scenario(breadth=(0.2, 0.4)),
 }
 
@@ -80,8 +83,7 @@ def cases(
 def recovery(evidence: Evidence, cells: np.ndarray, truth: np.ndarray, bias: Bias) -> float:
     rows = training_rows(evidence, Sampling(choose_correction(evidence, bias).bias), seed=0)
     model = Maxent(output="raw").fit(rows.sample.X, rows.sample.present, rows.sample.weight)
-    level = np.tile(list(rows.held.values()), (len(cells), 1))
-    suitability = model.predict_proba(np.hstack([cells, level]))[:, 1]
+    suitability = model.predict_proba(cells)[:, 1]
     return float(np.nan_to_num(np.corrcoef(rankdata(suitability), rankdata(truth))[0, 1]))
 
 
@@ -94,7 +96,7 @@ def main() -> None:
 
     def row(name: str) -> list[object]:
         scores = [
-            [recovery(*case, Bias(method=method)) for method in METHODS]
+            [recovery(*case, bias) for bias in METHODS.values()]
             for seed in range(options.first_seed, options.first_seed + options.landscapes)
             for case in cases(SCENARIOS[name], seed, options.species)
         ]

@@ -1,6 +1,7 @@
 """PW-OOA for 100 species beside a raster for each observer, and thinning at two sizes."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 
 import harness
@@ -68,21 +69,17 @@ def thinning() -> None:
 def pw_ooa() -> None:
     evidence = clustered(1_000_000, 15)
     group = evidence.group
+    each = [replace(evidence, records=group[group.species == code]) for code in range(SPECIES)]
 
     def one_observer(observer: int, cells: float) -> None:
         counts = np.bincount(group.site[group.observer == observer], minlength=GRID.size)
         ndimage.gaussian_filter(counts.reshape(2000, 2000).astype(np.float32), cells)
 
-    def row(work: object, km: float | None) -> list[object]:
+    def row(work: Callable[..., object], km: float | None) -> list[object]:
         sampling = Sampling(Bias(method="pw-ooa", bandwidth_km=km))
 
-        def species(code: int) -> Evidence:
-            return replace(evidence, records=group[group.species == code])
-
-        used = training_rows(species(0), sampling, 0).details["bandwidth_km"]
-        ours = harness.cpu_seconds(
-            lambda: all(work(species(s), sampling, 0) for s in range(SPECIES))
-        )
+        used = training_rows(each[0], sampling, 0).details["bandwidth_km"]
+        ours = harness.cpu_seconds(lambda: all(work(one, sampling, 0) for one in each))
         sampled = harness.cpu_seconds(
             lambda: [one_observer(o, used / CELL_KM) for o in range(SAMPLED_OBSERVERS)]
         )

@@ -48,7 +48,8 @@ class Lattice:
     def cells_of(self, source_cells: Ints) -> Ints:
         row, col = _row_and_column(source_cells, self.source)
         col -= self.window.col
-        col[col < 0] += self.source.width
+        if self.window.col + self.window.width > self.source.width:
+            col %= self.source.width
         return (row - self.window.row) // self.factor * self.grid.width + col // self.factor
 
     def cell_areas(self, source_cells: Ints) -> Floats:
@@ -80,11 +81,10 @@ class Smoother:
 
     def __call__(self, cells: Ints, weights: Floats) -> Floats:
         """The kernel sum in every cell, by cell number."""
-        shape = self.grid.height, self.grid.width
-        binned = totals(cells, weights, self.grid.size).reshape(shape)
-        smoothed, line = np.zeros(shape), np.zeros(3 * self.grid.width)
-        _convolve(binned, self._down, self._across, self._wraps, line, smoothed)
-        return smoothed.ravel()
+        binned, smoothed = (np.zeros(self.grid.size, np.float32) for _ in range(2))
+        line = np.zeros(3 * self.grid.width, np.float32)
+        _convolve(cells, weights, self._down, self._across, self._wraps, binned, line, smoothed)
+        return smoothed
 
 
 def totals(groups: Ints, weights: Floats | None, count: int) -> Floats:
@@ -101,27 +101,37 @@ def _taps(bandwidths: Floats, farthest: int) -> Floats:
     """For each row, the kernel at 0, 1, 2 and more cells away."""
     away = np.arange(int(min(_REACH * bandwidths.max() + 0.5, farthest)) + 1)
     within = away <= _REACH * bandwidths[:, None] + 0.5
-    return np.where(within, np.exp(-0.5 * (away / bandwidths[:, None]) ** 2), 0.0)
+    return np.where(within, np.exp(-0.5 * (away / bandwidths[:, None]) ** 2), 0).astype(np.float32)
 
 
 @vector_kernel
 def _convolve(
-    values: Floats, down: Floats, across: Floats, wraps: bool, line: Floats, out: Floats
+    cells: Ints,
+    weights: Floats,
+    down: Floats,
+    across: Floats,
+    wraps: bool,
+    binned: Floats,
+    line: Floats,
+    out: Floats,
 ) -> None:
-    height, width = values.shape
+    for index in range(len(cells)):
+        binned[cells[index]] += weights[index]
+    height, width = len(down), len(line) // 3
     middle = line[width : 2 * width]
     for row in range(height):
         for col in range(width):
             middle[col] = 0.0
         for other in range(max(row - down.shape[1] + 1, 0), min(row + down.shape[1], height)):
-            tap = down[row, abs(other - row)]
+            tap, source = down[row, abs(other - row)], binned[other * width :]
             for col in range(width):
-                middle[col] += tap * values[other, col]
+                middle[col] += tap * source[col]
         if wraps:
             for col in range(width):
                 line[col] = line[2 * width + col] = middle[col]
+        target = out[row * width :]
         for shift in range(1 - across.shape[1], across.shape[1]):
-            tap, shifted = across[row, abs(shift)], line[width + shift :]
+            tap, source = across[row, abs(shift)], line[width + shift :]
             if tap > 0:
                 for col in range(width):
-                    out[row, col] += tap * shifted[col]
+                    target[col] += tap * source[col]

@@ -102,7 +102,8 @@ class Territory(Sites):
             lattice.cells_of(self._source_cells),
         )
         self._site_share, self._edge_correction = site_share, edge_correction
-        self._resolved = bandwidth_m >= self.spacing_m
+        # A narrower kernel cannot tell an edge from the gaps between the candidates.
+        self._resolved = bandwidth_m >= self.spacing_m / 2
 
     def spread(self, counts: Floats) -> Floats:
         source, target = self._scales
@@ -124,7 +125,6 @@ class Territory(Sites):
     def surface(self, counts: Floats) -> tuple[Grid, Floats]:
         """Effort by area, up to 1, as rows by columns."""
         grid, at_sites = self._smoother.grid, self._at[: self._sites]
-        # Between the candidates, a narrower kernel cannot tell land from edge.
         if self._edge_correction and self._resolved:
             source, target = self._scales
             cover = self._smoother(self._at, self.area * target)
@@ -139,7 +139,8 @@ class Territory(Sites):
             on_sites /= self._smoother.cell_areas.repeat(grid.width)
             density *= np.sum(on_sites) / np.nansum(density) * (1 - self._site_share)
             density += self._site_share * on_sites
-        return grid, (density / np.nanmax(density)).reshape(grid.height, grid.width)
+        density /= np.nanmax(density)
+        return grid, density.reshape(grid.height, grid.width)
 
     @cached_property
     def _scales(self) -> tuple[Floats, Floats]:
@@ -150,9 +151,9 @@ class Territory(Sites):
         """
         target = np.ones(len(self.area))
         if not self._edge_correction:
-            plain = 1 / self._at_rows(self.area)[: self._sites].max()
+            plain = 1 / float(self._at_rows(self.area)[: self._sites].max())
             return np.full(self._sites, plain), target
-        for step in _BALANCING_STEPS:
+        for step in _BALANCING_STEPS if self._resolved else ():
             target /= (target * self._at_rows(self.area * target)) ** step
         return 1 / self._at_rows(self.area * target)[: self._sites], target
 
