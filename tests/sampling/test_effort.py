@@ -143,6 +143,22 @@ def test_no_effort_is_lost_between_sparse_candidates(km):
     assert rows.weight[rows.X[:, 0] < 300].sum() / rows.weight.sum() == pytest.approx(0.9, abs=0.01)
 
 
+@given(
+    st.lists(st.tuples(st.integers(0, 71), st.integers(-1, 2)), min_size=1, max_size=30),
+    st.sets(st.integers(0, 71), min_size=1),
+    st.sampled_from([Grid(LONLAT, -180, 90, 30, 30, 6, 12), Grid(LONLAT, 5, 5, 0.1, 0.1, 1, 72)]),
+    st.sampled_from([None, 0.001, 20, 20_000]),
+    st.booleans(),
+)
+def test_any_scrap_of_a_fold_gives_usable_weights(reports, land, grid, km, edges):
+    cells, observer = np.array(reports).T
+    evidence = evidence_on(grid, cells, land=np.array(sorted(land)), observer=observer)
+    for method in ("tgob+", "pw-ooa", "observer"):
+        bias = {"method": method, "bandwidth_km": km, "edge_correction": edges}
+        assert background_of(evidence, **bias).weight.mean() == pytest.approx(1)
+        assert np.nanmax(effort_surface(evidence, Sampling(Bias(**bias)), 0)[1]) == 1
+
+
 def test_sites_keep_their_effort_only_if_people_return_to_them():
     rng = np.random.default_rng(0)
     scattered, haunts = rng.integers(2000, size=3000), rng.integers(2000, size=100).repeat(30)

@@ -13,10 +13,6 @@ from nichecraft.sample import NOBODY, Evidence
 
 Method = Literal["auto", "none", "tgob", "tgob+", "pw-ooa", "observer", "raster", "covariate"]
 SMOOTHED = ("tgob+", "pw-ooa", "observer")
-SHARED_HABITAT_CAVEAT = (
-    "A broad habitat that the whole target group shares cannot be told from sampling effort, "
-    "so the correction may have removed some of it."
-)
 _LEAST_OBSERVERS = 5
 _LEAST_NAMED_SHARE = 0.25
 

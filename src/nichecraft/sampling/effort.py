@@ -11,8 +11,9 @@ from nichecraft.sampling.bias import Bias
 from nichecraft.sampling.comparison import chance_of_a_record
 from nichecraft.sampling.drawing import condense
 from nichecraft.sampling.propensity import propensities
+from nichecraft.sampling.smoothing import totals
 from nichecraft.sampling.territory import FINE_GRID, Sites, Territory
-from nichecraft.sampling.visits import Reports, bandwidth_for, site_share
+from nichecraft.sampling.visits import Reports
 from nichecraft.seeds import generator
 
 _LISTED_OBSERVERS = 10
@@ -36,33 +37,30 @@ class Effort:
 def estimate_effort(evidence: Evidence, bias: Bias, seed: int) -> Effort:
     """Each report is weighted by its observer, and all are smoothed in one pass.
 
+    TGOB+ and PW-OOA follow Balej et al. (2025). The observer model spans them: choose it when
+    records name observers, and TGOB+ when they do not.
+
     Kernel sums are linear, so this equals the weighted sum of a raster for each observer.
     """
     rng, reports = generator(seed, "effort"), Reports.of(evidence.group)
     details: dict[str, Any] = {"group_sites": len(reports.sites)}
     land = Sites(evidence, reports)
     if not evidence.background_is_group:
-        land = Territory(evidence, reports)
-        if bias.bandwidth_km:
-            bandwidth, share = 1000 * bias.bandwidth_km, 0.0
-        else:
-            ranging = bandwidth_for(reports, evidence.group, rng)
-            bandwidth, share = max(ranging, land.spacing_m), site_share(reports, evidence.grid)
-        land.smooth_with(bandwidth, share, bias.edge_correction)
-        details |= {"bandwidth_km": bandwidth / 1000, "site_share": share}
+        land = Territory(evidence, reports, bias, rng)
+        details |= {"bandwidth_km": land.bandwidth_m / 1000, "site_share": land.site_share}
 
     observers = max(reports.observer.max(), evidence.records.observer.max() + 1) + 1
+    weight = np.zeros(observers)
     if bias.method == "observer":
-        weight, shape = propensities(evidence, land, observers, rng)
-        details["observer_shape"] = shape
+        weight, details["observer_shape"] = propensities(evidence, land, observers, rng)
     elif bias.method == "pw-ooa" and (evidence.records.observer != NOBODY).any():
         mass = None if bias.edge_correction else land.gather(np.ones(len(land.cells)))[reports.site]
-        total = np.bincount(reports.observer, mass, observers)
+        total = totals(reports.observer, mass, observers)
         shares = observer_shares(evidence, observers, bias.square_km)
-        weight = np.divide(shares, total, out=np.zeros(observers), where=total > 0)
-    else:
-        return Effort(land, reports.counts(), details)
+        np.divide(shares, total, out=weight, where=total > 0)
     by_report = weight[reports.observer]
+    if not by_report.any():  # TGOB+, or a fold in which no presence names an observer
+        return Effort(land, reports.counts(), details)
     details |= _main_observers(reports.observer, by_report)
     return Effort(land, reports.counts(by_report), details)
 

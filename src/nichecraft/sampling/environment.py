@@ -88,7 +88,7 @@ def by_square(points: Floats) -> tuple[Ints, int]:
 
 
 def by_cluster(X: Floats, clusters: int, rng: np.random.Generator) -> Ints:
-    """Shuffled rows in rounds of one from each k-means cluster (Senay et al. 2013)."""
+    """Shuffled rows in rounds of one from each k-means cluster."""
     from sklearn.cluster import KMeans
 
     X = X[: _ROWS_PER_CLUSTER * clusters]

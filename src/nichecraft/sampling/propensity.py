@@ -27,13 +27,15 @@ def propensities(
     presences = evidence.records[own.rows[rng.permutation(own.site)[:_PILOT_ROWS]]]
     layers = land.layers()
     propensity, shape = np.ones(observers), float(_SHAPES[-1])
-    for _ in range(_ROUNDS if found[1:].any() else 0):
+    for _ in range(_ROUNDS):
         effort = land.spread(reports.counts(propensity[reports.observer]))
         rows, weight = condense(effort, _PILOT_ROWS, rng)
         pilot = Sample.join(presences, land.sample(rows).as_background(weight))
         intensity = _intensity(pilot, evidence, layers, rng)
         expected = totals(reports.observer, land.gather(intensity)[reports.site], observers)
         named = np.flatnonzero(expected[1:] > 0) + 1
+        if not found[named].any():
+            break
         expected *= found[named].sum() / expected[named].sum()
         shape = likeliest_shape(found[named], expected[named])
         propensity[named] = (found[named] + shape) / (expected[named] + shape)

@@ -17,7 +17,7 @@ from nichecraft.sampling.drawing import largest_remainder, without_replacement
 FoldOf = Callable[[Sample], Ints]
 Details = dict[str, Any]
 _BY_DISTANCE = ("thickening", "geo", "env_geo", "kmeans", "disk")
-_MOST_THICKENERS = 1000
+_MOST_THICKENERS, _MOST_PAIRED = 10_000, 1000
 _UNSUITABLE = 0.1
 _REMEDIES = {
     "disk": "Widen it with sampling.min_km and sampling.max_km: it must take in whole cells.",
@@ -33,10 +33,10 @@ def thickened(
 
     _require_places(candidates, settings)
     some = unit_vectors(*rng.permutation(presences.centre)[:_MOST_THICKENERS].T)
-    mean_distance = metres_of(pdist(some)).mean() if len(some) > 1 else np.inf
+    mean_distance = metres_of(pdist(some[:_MOST_PAIRED])).mean() if len(some) > 1 else np.inf
     radius = 1000 * settings.radius_km if settings.radius_km else float(mean_distance)
     least_cosine = 1 - chord_of(radius) ** 2 / 2
-    parts = np.array_split(unit_vectors(*candidates.centre.T), len(candidates) // 500 + 1)
+    parts = np.array_split(unit_vectors(*candidates.centre.T), len(candidates) // 100 + 1)
     near = np.concatenate([(part @ some.T >= least_cosine).sum(axis=1) for part in parts])
     if not near.any():
         raise InputError(

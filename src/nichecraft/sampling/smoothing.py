@@ -10,7 +10,7 @@ from nichecraft.geo.grid import Grid, Window
 
 _REACH = 4.0
 _CELLS_PER_BANDWIDTH = 3
-_MOST_CELLS = 2**22
+_LEAST_SIDE, _MOST_CELLS = 32, 2**22
 _SIDE_PROBES = 33
 
 
@@ -38,8 +38,9 @@ class Lattice:
     def for_bandwidth(self, metres: float) -> "Lattice":
         """As coarse as a kernel of that width allows, and never of more than 4 million cells."""
         resolved = metres / (_CELLS_PER_BANDWIDTH * np.max(self.cell_sides()))
+        drawable = max(self.window.height, self.window.width) / _LEAST_SIDE
         affordable = np.ceil(np.sqrt(self.window.height * self.window.width / _MOST_CELLS))
-        return Lattice(self.source, self.window, int(max(resolved, affordable)))
+        return Lattice(self.source, self.window, int(max(min(resolved, drawable), affordable)))
 
     @property
     def grid(self) -> Grid:
@@ -60,7 +61,10 @@ class Lattice:
         window = self.window
         probes = window.row + np.linspace(0, window.height - 1, _SIDE_PROBES)
         middle = self.source.place_at(probes + 0.5, window.col + window.width / 2)
-        width, height = self.source.cell_sides(*middle)
+        with np.errstate(invalid="ignore"):
+            width, height = self.source.cell_sides(*middle)
+        on_earth = np.isfinite(width + height) & (width > 0)
+        probes, width, height = probes[on_earth], width[on_earth], height[on_earth]
         if rows is None:
             return width, height
         return np.interp(rows, probes, width), np.interp(rows, probes, height)

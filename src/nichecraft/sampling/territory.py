@@ -7,9 +7,11 @@ import numpy as np
 from nichecraft.arrays import Floats, Ints
 from nichecraft.geo.crs import LONLAT
 from nichecraft.geo.grid import Grid
+from nichecraft.geo.neighbours import nearest
 from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.bias import Bias
 from nichecraft.sampling.smoothing import Lattice, Smoother, totals
-from nichecraft.sampling.visits import Reports
+from nichecraft.sampling.visits import Reports, bandwidth_for, site_share
 
 # A table has no cells, so its places are put on these, of about 10 m.
 FINE_GRID = Grid(LONLAT, -180.0, 90.0, 1e-4, 1e-4, 1_800_000, 3_600_000)
@@ -61,7 +63,9 @@ class Territory(Sites):
     wherever the rows stop: coasts, the calibration area's border, and held-out blocks.
     """
 
-    def __init__(self, evidence: Evidence, reports: Reports) -> None:
+    def __init__(
+        self, evidence: Evidence, reports: Reports, bias: Bias, rng: np.random.Generator
+    ) -> None:
         super().__init__(evidence, reports)
         background, grid = evidence.background, evidence.grid
         at_site = reports.sites.searchsorted(background.site).clip(max=len(reports.sites) - 1)
@@ -76,7 +80,19 @@ class Territory(Sites):
         self._sites = len(sites)
         share = _sampled_share(candidates, self._lattice.source.width)
         self._candidate_area = self._lattice.cell_areas(candidates).mean() / share
-        self.spacing_m = float(np.sqrt(self._candidate_area))
+
+        spacing_m = float(np.sqrt(self._candidate_area))
+        self.bandwidth_m, self.site_share = 1000 * (bias.bandwidth_km or 0), 0.0
+        if not bias.bandwidth_km:
+            self.bandwidth_m = max(bandwidth_for(reports, evidence.group, rng), spacing_m)
+            # A covariate that marked the very sites would tell presences from background by itself.
+            self.site_share = 0.0 if bias.method == "covariate" else site_share(reports, grid)
+        lattice = self._lattice.for_bandwidth(self.bandwidth_m)
+        self._smoother = Smoother(lattice, self.bandwidth_m)
+        self._at = lattice.cells_of(self._source_cells)
+        self._edge_correction = bias.edge_correction
+        # A narrower kernel cannot tell an edge from the gaps between the candidates.
+        self._resolved = self.bandwidth_m >= spacing_m / 2
 
     @cached_property
     def area(self) -> Floats:
@@ -95,32 +111,22 @@ class Territory(Sites):
             return np.full(len(self._source_cells), _TABLE_SITE_SHARE * self._candidate_area)
         return self._lattice.cell_areas(self._source_cells)
 
-    def smooth_with(self, bandwidth_m: float, site_share: float, edge_correction: bool) -> None:
-        lattice = self._lattice.for_bandwidth(bandwidth_m)
-        self._smoother, self._at = (
-            Smoother(lattice, bandwidth_m),
-            lattice.cells_of(self._source_cells),
-        )
-        self._site_share, self._edge_correction = site_share, edge_correction
-        # A narrower kernel cannot tell an edge from the gaps between the candidates.
-        self._resolved = bandwidth_m >= self.spacing_m / 2
-
     def spread(self, counts: Floats) -> Floats:
         source, target = self._scales
-        effort = (1 - self._site_share) * self.area * target * self._at_rows(counts * source)
-        effort[: self._sites] += self._site_share * counts
+        effort = (1 - self.site_share) * self.area * target * self._at_rows(counts * source)
+        effort[: self._sites] += self.site_share * counts
         return effort
 
     def gather(self, values: Floats) -> Floats:
         source, target = self._scales
         around = source * self._at_rows(self.area * target * values)[: self._sites]
-        return (1 - self._site_share) * around + self._site_share * values[: self._sites]
+        return (1 - self.site_share) * around + self.site_share * values[: self._sites]
 
-    def density_at(self, counts: Floats, sample: Sample) -> Floats:
-        """Effort by area at rows of the group or of the candidates."""
-        sites = np.append(self.reports.sites, self.evidence.background.site[self.candidates])
-        order = np.argsort(sites)
-        return (self.spread(counts) / self.area)[order[sites[order].searchsorted(sample.site)]]
+    def density_at(self, counts: Floats, places: Floats) -> Floats:
+        """Effort by area, at the row that is nearest to each place."""
+        sites = self.evidence.group.centre[self.reports.rows]
+        centres = np.vstack([sites, self.evidence.background.centre[self.candidates]])
+        return (self.spread(counts) / self.area)[nearest(places, centres)[1]]
 
     def surface(self, counts: Floats) -> tuple[Grid, Floats]:
         """Effort by area, up to 1, as rows by columns."""
@@ -128,17 +134,16 @@ class Territory(Sites):
         if self._edge_correction and self._resolved:
             source, target = self._scales
             cover = self._smoother(self._at, self.area * target)
-            cover[cover < np.minimum(_LEAST_COVER * np.median(1 / target), 1 / target.max())] = (
-                np.nan
-            )
+            off_land = cover < min(_LEAST_COVER * np.median(1 / target), 1 / target.max())
+            cover[off_land] = np.nan
             density: Floats = self._smoother(at_sites, counts * source) / cover
         else:
             density = self._smoother(at_sites, counts)
-        if self._site_share:
+        if self.site_share:
             on_sites = totals(at_sites, counts, grid.size)
             on_sites /= self._smoother.cell_areas.repeat(grid.width)
-            density *= np.sum(on_sites) / np.nansum(density) * (1 - self._site_share)
-            density += self._site_share * on_sites
+            density *= np.sum(on_sites) / np.nansum(density) * (1 - self.site_share)
+            density += self.site_share * on_sites
         density /= np.nanmax(density)
         return grid, density.reshape(grid.height, grid.width)
 
@@ -147,7 +152,7 @@ class Territory(Sites):
         """Factors for the kernel's two ends, by site and by row.
 
         They make every record's effort add up to 1 on the land, and leave even effort even right
-        up to an edge (Sinkhorn and Knopp 1967). Either of the usual corrections does only one.
+        up to an edge: Sinkhorn's scaling. Either of the usual corrections does only one.
         """
         target = np.ones(len(self.area))
         if not self._edge_correction:

@@ -23,7 +23,8 @@ from nichecraft.sampling.thinning import Thinning, thin
 from nichecraft.seeds import generator
 
 EFFORT_COVARIATE = "sampling_effort"
-_HIGH_EFFORT = 0.9
+# Effort under this share of the mean is all alike to the covariate, which is held at a quantile.
+_SLIGHT_EFFORT, _HIGH_EFFORT = 0.05, 0.9
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,8 @@ def _with_effort_covariate(rows: TrainingRows, evidence: Evidence, seed: int) ->
     """Add the log of the group's density, to be held at a high value (Chauvier et al. 2021)."""
     effort = estimate_effort(evidence, Bias(method="covariate"), seed)
     assert isinstance(effort.land, Territory)
-    density = effort.land.density_at(effort.counts, rows.sample)
-    column = np.log1p(density / (0.05 * density.mean())).astype(rows.sample.X.dtype)
+    density = effort.land.density_at(effort.counts, rows.sample.centre)
+    column = np.log1p(density / (_SLIGHT_EFFORT * density.mean())).astype(rows.sample.X.dtype)
     high = float(np.quantile(column[~rows.sample.present], _HIGH_EFFORT))
     name = EFFORT_COVARIATE
     while name in rows.variables.names:

@@ -56,7 +56,7 @@ def bandwidth_for(reports: Reports, group: Sample, rng: np.random.Generator) -> 
 
     Records pile up where species are many as well as where people look. A narrower kernel would
     follow that richness, and divide real habitat out of the map. Without observers it is
-    Scott's (1992) rule.
+    Scott's rule.
     """
     rows = reports.rows
     some = unit_vectors(*group.centre[rng.choice(rows, _PAIRS)].T)
