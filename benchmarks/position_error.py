@@ -73,8 +73,8 @@ def one_landscape(folder: Path, seed: int, shape: str, methods: list[str]) -> It
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--landscapes", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--landscapes", type=int, default=60)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--shape", choices=("gaussian", "threshold"), default="gaussian")
     parser.add_argument("--methods", nargs="+", default=list(get_args(Method)[4:]))
     given = parser.parse_args()

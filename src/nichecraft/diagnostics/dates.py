@@ -17,7 +17,7 @@ GROUP_YEARS = Check("time", "group_years", "Phillips et al. 2009")
 DATES = Check("time", "dates")
 
 _SEASONS = ("December–February", "March–May", "June–August", "September–November")
-_LEAST_IN_SEASON, _LEAST_DATED, _SHOWN = 15, 0.25, 300
+_LEAST_IN_SEASON, _LEAST_DATED, _SHOWN, _MOST_PLACES = 15, 0.25, 300, 10_000
 # The shift between seasons, in units of the range's own radius, at which a finding is raised.
 _SHIFT = {"mobile": (0.6, 1.5), "unknown": (1.0, 2.0), "sessile": (np.inf, np.inf)}
 
@@ -36,7 +36,8 @@ def time_findings(case: Case) -> Iterator[Finding]:
     yield _period(years, case.settings.first_year, case.settings.last_year)
     if len(case.evidence.group):
         yield _group_years(years, case.subject.group_years)
-    yield _season(found, case.settings.mobility)
+    some = found if len(found) <= _MOST_PLACES else found.sample(_MOST_PLACES, seed=0)
+    yield _season(some, case.settings.mobility)
 
 
 def _period(years: Ints, first: int | None, last: int | None) -> Finding:

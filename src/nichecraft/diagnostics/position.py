@@ -48,17 +48,18 @@ def position_findings(case: Case) -> Iterator[Finding]:
             "Give the rasters that the values came from: --predictors PATH.",
         )
         return
-    if not is_imprecise(case.sites, grid).any():
-        yield _radius(case, grid, "ok")
+    imprecise = is_imprecise(case.sites, grid)
+    if not imprecise.any():
+        yield _radius(case, grid, len(imprecise), "ok")
         return
     sites = at_random(case.sites, _MOST_SITES, case.rng("position"))
     vague = is_imprecise(sites, grid)
     if not vague.any():  # so rare that the draw missed them
-        sites = Sample.join(sites, case.sites[is_imprecise(case.sites, grid)][:1])
+        sites = Sample.join(sites, case.sites[imprecise][:1])
         vague = np.append(vague, True)
     cells = _surroundings(case, sites[vague])
     effect = _effect(case, sites, sites[~vague], cells)
-    yield _radius(case, grid, effect.level)
+    yield _radius(case, grid, int((~imprecise).sum()), effect.level)
     yield effect
     if len(case.space.columns) and (effect.level != "ok" or vague.mean() >= _FEW_IMPRECISE):
         yield _local_risk(case, grid, sites[vague], cells, effect.level)
@@ -75,9 +76,8 @@ def _surroundings(case: Case, vague: Sample) -> Sample:
     return replace(known[kept], weight=share)
 
 
-def _radius(case: Case, grid: Grid, verdict: Level) -> Finding:
-    records = case.evidence.records.presences
-    some = at_random(records, 20_000, case.rng("radius"))
+def _radius(case: Case, grid: Grid, left: int, verdict: Level) -> Finding:
+    some = at_random(case.evidence.records, 10_000, case.rng("radius"))
     cells = radius_in_cells(some, grid)
     side = float(np.median(np.minimum(*grid.cell_sides(*case.some_sites.place.T))))
     unknown, imprecise = float(np.isnan(cells).mean()), float((cells > 0.5).mean())
@@ -95,7 +95,6 @@ def _radius(case: Case, grid: Grid, verdict: Level) -> Finding:
         for name, phrase in _ORIGINS.items()
         if name in sources
     ]
-    left = int((~is_imprecise(case.sites, grid)).sum())
     message = (
         f"Cells are {length(side)} across, so a radius up to {length(side / 2)} is precise: "
         f"{percent(float((cells <= 0.5).mean()))} of the records are, {percent(imprecise)} are not "

@@ -27,9 +27,10 @@ _LEAST_REVISITED = 10
 
 def sample_size_findings(case: Case) -> Iterator[Finding]:
     records = case.evidence.records
-    absent = len(np.setdiff1d(records.site, case.sites.site))
-    rarer = min(len(case.sites), absent) if case.evidence.has_absences else len(case.sites)
-    verdict = _sites(len(case.sites), case.settings, case.is_specialist, len(records.presences))
+    rarer = len(case.sites)
+    if case.evidence.has_absences:
+        rarer = min(rarer, len(np.unique(records.site[~records.present])))
+    verdict = _sites(len(case.sites), case.settings, case.is_specialist, int(records.present.sum()))
     yield verdict
     yield _events(case, rarer)
     if case.subject.partition:
@@ -151,7 +152,7 @@ def _niche(case: Case, verdict: Level) -> Finding:
     if not len(case.space.variances):
         return NICHE.not_run("no continuous predictor varies", "Add one, such as temperature.")
     sampled = completeness(
-        _bin_counts(*(case.space.scores(s.X) for s in (case.sites, case.available)))
+        _bin_counts(*(case.space.scores(s.X) for s in (case.some_sites, case.available)))
     )
     kind = "a specialist" if case.is_specialist else "a generalist"
     judged = "as you stated"

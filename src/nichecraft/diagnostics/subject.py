@@ -73,7 +73,8 @@ class Case:
     @cached_property
     def sites(self) -> Sample:
         """The most precise presence of each occupied site."""
-        return self.evidence.records.presences.one_per_site()
+        records = self.evidence.records
+        return (records.presences if self.evidence.has_absences else records).one_per_site()
 
     @cached_property
     def some_sites(self) -> Sample:

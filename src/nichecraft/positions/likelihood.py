@@ -7,7 +7,7 @@ of full fits to approach.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,10 @@ from nichecraft.sample import Sample
 _KNOTS = (0.15, 0.38, 0.62, 0.85)
 _MOST_CLASSES = 30
 # Prior standard deviations of the coefficients, on standardised predictors.
-_LINEAR, _QUADRATIC, _HINGE, _CLASS = 0.85, 0.5, 0.35, 0.7
-_PRODUCT, _INTERACTING = 0.25, 6
+_LINEAR, _QUADRATIC, _HINGE, _CLASS = 0.85, 0.5, 0.12, 0.7
+_PRODUCT, _INTERACTING = 0.16, 6
 _OWN_TREND = 0.5
-_MOST_STEPS = 25
+_MOST_STEPS, _MOST_ROWS = 25, 32_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +62,6 @@ class Basis:
 
 class Density(NamedTuple):
     coefficients: Floats
-    chance: Floats
-    """For each row of cells, that its record came from there."""
     support: float
     """The log marginal likelihood, by Laplace's approximation."""
 
@@ -74,22 +72,42 @@ def cell_chances(basis: Basis, area: Sample, cells: Sample, owner: Ints, precise
     Imprecise records may come from other habitats than precise ones do. They get a trend of their
     own where the records support one, and otherwise borrow all they can from the precise records.
     """
-    background, rows = basis(area.X), basis(np.vstack([cells.X, precise]))
-    share = np.append(cells.weight, np.ones(len(precise)))
-    counts = [int(owner[-1]) + 1, len(precise)]
-    owner = np.append(owner, counts[0] + np.arange(len(precise)))
-    best = fit_density([(background, sum(counts))], area.weight, rows, share, owner)
+    # With very many records, a part of them fixes the model as well as all would.
+    stride = -(-(len(cells) + len(precise)) // _MOST_ROWS)
+    some, precise = owner % stride == 0, precise[::stride]
+    background, rows = basis(area.X), basis(np.vstack([cells.X[some], precise]))
+    share = np.append(cells.weight[some], np.ones(len(precise)))
+    counts = [int(owner[-1]) // stride + 1, len(precise)]
+    fitted = np.append(owner[some] // stride, counts[0] + np.arange(len(precise)))
+    pooled = fit_density([(background, sum(counts))], area.weight, rows, share, fitted)
+    coefficients = pooled.coefficients
     if len(precise) and (width := len(basis.continuous)):
 
         def with_trend(features: Floats, side: Floats | int) -> Floats:
             return np.hstack([features, side * _OWN_TREND / _LINEAR * features[:, :width]])
 
         kinds = [(with_trend(background, side), n) for side, n in zip((1, -1), counts, strict=True)]
-        rows = with_trend(rows, np.where(owner < counts[0], 1.0, -1.0)[:, None])
-        start = np.append(best.coefficients, np.zeros(width))
-        apart = fit_density(kinds, area.weight, rows, share, owner, start)
-        best = max(best, apart, key=lambda density: density.support)
-    return best.chance[: len(cells)]
+        rows = with_trend(rows, np.where(fitted < counts[0], 1.0, -1.0)[:, None])
+        start = np.append(coefficients, np.zeros(width))
+        apart = fit_density(kinds, area.weight, rows, share, fitted, start)
+        if apart.support > pooled.support:
+            coefficients = apart.coefficients[:-width]
+            coefficients[:width] += _OWN_TREND / _LINEAR * apart.coefficients[-width:]
+    parts = np.array_split(cells.X, stride)
+    scores = np.concatenate([basis(part) @ coefficients for part in parts])
+    return _posterior(scores + np.log(cells.weight), owner, _starts(owner))[1]
+
+
+def _starts(owner: Ints) -> Ints:
+    return np.flatnonzero(np.diff(owner, prepend=-1))
+
+
+def _posterior(log_mass: Floats, owner: Ints, starts: Ints) -> tuple[float, Floats]:
+    """The summed log of each record's mass, and each cell's share of its record's."""
+    tops = np.maximum.reduceat(log_mass, starts)
+    mass = np.exp(log_mass - tops[owner])
+    totals = np.add.reduceat(mass, starts)
+    return float((tops + np.log(totals)).sum()), mass / totals[owner]
 
 
 def fit_density(
@@ -106,25 +124,21 @@ def fit_density(
     Each kind of record has the background's features, which `area` weighs, and its count.
     `owner` numbers the records from 0 in order; `share` is a cell's part of its record's disc.
     """
-    starts, log_area, log_share = (
-        np.flatnonzero(np.diff(owner, prepend=-1)),
-        np.log(area),
-        np.log(share),
-    )
+    starts, log_area, log_share = _starts(owner), np.log(area), np.log(share)
     unsure = np.flatnonzero(np.bincount(owner)[owner] > 1)
 
+    # Single precision is ample for the curvature, which only chooses the direction of a step.
+    doubtful = cells[unsure].astype(np.float32)
+
     def evaluate(coefficients: Floats) -> tuple[float, list[Floats], Floats]:
-        within = cells @ coefficients + log_share
-        tops = np.maximum.reduceat(within, starts)
-        chance = np.exp(within - tops[owner])
-        totals = np.add.reduceat(chance, starts)
-        value, masses = (tops + np.log(totals)).sum() - coefficients @ coefficients / 2, []
+        value, chance = _posterior(cells @ coefficients + log_share, owner, starts)
+        value, masses = value - float(coefficients @ coefficients) / 2, []
         for background, count in kinds:
             everywhere = background @ coefficients + log_area
             mass = np.exp(everywhere - everywhere.max())
             value -= count * (everywhere.max() + np.log(mass.sum()))
             masses.append(mass / mass.sum())
-        return value, masses, chance / totals[owner]
+        return value, masses, chance
 
     coefficients = np.zeros(cells.shape[1]) if start is None else start
     value, masses, chance = evaluate(coefficients)
@@ -135,8 +149,8 @@ def fit_density(
             gradient -= count * expected
             information += count * _scatter(background - expected, mass)
         if len(unsure):  # what is lost by not knowing the cells (Louis 1982)
-            means = np.add.reduceat(cells * chance[:, None], starts)
-            information -= _scatter(cells[unsure] - means[owner[unsure]], chance[unsure])
+            means = _by_owner(chance[unsure], owner[unsure]) @ doubtful
+            information -= _scatter(doubtful - means[owner[unsure]], chance[unsure])
         curvature, axes = np.linalg.eigh(information)
         step = axes @ (gradient @ axes / (np.abs(curvature) + 1))
         if gradient @ step < enough_gain:
@@ -148,7 +162,7 @@ def fit_density(
         else:
             break
         coefficients, (value, masses, chance) = coefficients + length * step, trial
-    return Density(coefficients, chance, value - np.log1p(curvature.clip(min=0)).sum() / 2)
+    return Density(coefficients, value - np.log1p(curvature.clip(min=0)).sum() / 2)
 
 
 def fit_points(
@@ -160,6 +174,12 @@ def fit_points(
     return fit_density([(background, count)], *arguments).coefficients
 
 
+def _by_owner(chance: Floats, owner: Ints) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((chance.astype(np.float32), (owner, np.arange(len(owner)))))
+
+
 def _scatter(centred: Floats, weight: Floats) -> Floats:
-    centred *= np.sqrt(weight)[:, None]
+    centred *= np.sqrt(weight.clip(min=1e-20)).astype(centred.dtype)[:, None]
     return centred.T @ centred
