@@ -9,18 +9,20 @@ import numpy as np
 import rasterio.windows
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.geo.grid import Grid, Window
+from nichecraft.geo.grid import OFF_GRID, Grid, Window
 from nichecraft.geo.sphere import LocalPlane, wrap_longitude
 from nichecraft.maps.preview import shrunk
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.layers import Layer, layers_in, open_dataset
 from nichecraft.predictors.stack import gdal_settings
 
+Box = list[list[float]]
+"""South-west and north-east corners as latitude and longitude, which may run past 180."""
 TILE = 256
 MARGIN = 8
 """A dot this many pixels outside a tile may still reach into it."""
 _OVERVIEW_SIDE = 1536
-_CROWD = 3000
+_CROWD = 20_000
 _MOST_NORTH = 85.05
 _reading_overview = threading.Lock()
 
@@ -40,17 +42,28 @@ def on_world(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
     return (longitude + 180) / 360 % 1, (1 - np.arcsinh(np.tan(angle)) / np.pi) / 2
 
 
-def box_around(places: Floats) -> list[list[float]]:
-    """South-west and north-east corners as latitude and longitude, which may run past 180."""
+def box_around(places: Floats) -> Box:
     places = places[np.isfinite(places).all(axis=1)]
     middle = LocalPlane.around(*places.T).longitude
     longitude, latitude = wrap_longitude(places[:, 0], middle - 180), places[:, 1]
     return [[float(edge(latitude)), float(edge(longitude))] for edge in (np.min, np.max)]
 
 
-def places_across(grid: Grid) -> Floats:
+def box_of(grid: Grid) -> Box:
+    if grid.is_geographic:
+        west, south, east, north = grid.bounds
+        return [[south, west], [north, east]]
     lattice = np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9))
-    return np.column_stack([axis.ravel() for axis in grid.place_at(*lattice)])
+    return box_around(np.column_stack([axis.ravel() for axis in grid.place_at(*lattice)]))
+
+
+def cropped(box: Box, grid: Grid) -> Box:
+    """The part of a box that a grid covers."""
+    own, other = np.array(box), np.array(box_of(grid))
+    other[:, 1] += 360 * np.rint((own[:, 1].mean() - other[:, 1].mean()) / 360)
+    if grid.wraps:
+        other[:, 1] = own[:, 1]
+    return own.clip(*other).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +75,11 @@ class Surface:
     layer: Layer | None = None
 
     @classmethod
-    def of(cls, source: Layer | Path) -> "Surface":
-        layer = source if isinstance(source, Layer) else next(layers_in(source, None))[0]
+    def of(cls, source: "Layer | Surface") -> "Surface":
+        if isinstance(source, Surface):
+            return source
         with _reading_overview:  # a screenful of tiles asks at once
-            return _overview(layer, layer.file.stat().st_mtime_ns)
+            return _overview(source, source.file.stat().st_mtime_ns)
 
     def tile(self, zoom: int, x: int, y: int) -> Floats:
         """Float32 rows by columns, NaN where empty."""
@@ -87,12 +101,6 @@ class Surface:
         tile[inside] = values[rows.astype(int), cols.astype(int)]
         return tile
 
-    def at(self, longitude: float, latitude: float) -> float:
-        if self.layer:
-            return Predictors((self.layer,), self.layer.grid).extract(longitude, latitude).item()
-        cell = self.grid.cells_at([longitude], [latitude])[0]
-        return float(self.values.flat[cell]) if cell >= 0 else np.nan
-
     def km2_from(self, thresholds: Floats) -> Floats:
         """The area at or above each of some rising values, as far as the overview shows it."""
         known = np.flatnonzero(np.isfinite(self.values))
@@ -101,6 +109,23 @@ class Surface:
         passed = np.searchsorted(thresholds, self.values.flat[cells], side="right")
         areas = np.bincount(passed, self.grid.cell_areas(cells), len(thresholds) + 1)
         return areas[::-1].cumsum()[::-1][1:] * step / 1e6
+
+
+def layer_of(path: Path) -> Layer:
+    """The layer in a map that nichecraft wrote."""
+    return _layer_of(path, path.stat().st_mtime_ns)
+
+
+def value_at(source: Layer | Surface, longitude: float, latitude: float) -> float:
+    if isinstance(source, Layer):
+        return Predictors((source,), source.grid).extract(longitude, latitude).item()
+    cell = source.grid.cells_at([longitude], [latitude])[0]
+    return float(source.values.flat[cell]) if cell != OFF_GRID else np.nan
+
+
+@lru_cache(maxsize=64)
+def _layer_of(path: Path, _edited: int) -> Layer:
+    return next(layers_in(path, None))[0]
 
 
 @lru_cache(maxsize=16)

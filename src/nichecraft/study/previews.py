@@ -19,17 +19,19 @@ from nichecraft.records import read_records
 from nichecraft.records.columns import assign_roles
 from nichecraft.records.formats import open_sheet
 from nichecraft.storage import Stored
+from nichecraft.study.communities import species_of
 from nichecraft.study.inputs import Inputs, read_inputs
 from nichecraft.study.settings import Study
-from nichecraft.study.species import Prepared, Setting, prepare, setting_of, species_of
+from nichecraft.study.species import Prepared, Setting, prepare, setting_of
 from nichecraft.study.workspace import Workspace
 
 Value = TypeVar("Value")
+WHITE = -1
 # Any other setting, and so any new one, has the inputs read again when it changes.
 _AFTER_READING = {
     *("area", "collinearity", "audit", "thinning", "bias", "sampling", "partition", "constraint"),
     *("models", "parameters", "tuning", "ensemble", "final_model", "threshold", "evaluation"),
-    *("overprediction", "report", "odmap", "workers"),
+    *("overprediction", "report", "odmap", "workers", "scheduler"),
 }
 
 
@@ -54,7 +56,7 @@ class Dots(Stored, kind="dots"):
     label: str
     places: Floats
     colour: int
-    """A place among the distinct colours, or -1 for grey."""
+    """A place among the distinct colours, or `WHITE`."""
     faint: bool = False
     index: Ints | None = None
     """If they are records that can be kept or removed: their places in `Scene.records`."""
@@ -87,7 +89,9 @@ class Preview:
 def stamp(paths: Sequence[Path]) -> list[tuple[str, int, int]]:
     """Changes when one of these files does, or a file in one of these folders."""
     files = [
-        file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])
+        file
+        for path in sorted(paths)
+        for file in (sorted(path.iterdir()) if path.is_dir() else [path])
     ]
     return [
         (file.name, file.stat().st_size, file.stat().st_mtime_ns)
@@ -104,7 +108,8 @@ class Previewer:
         self._locks: dict[str, threading.Lock] = {}
 
     def inputs(self, study: Study) -> Inputs:
-        key = study.model_dump(exclude=_AFTER_READING), stamp(study.input_paths())
+        votes_in = study.area if study.outliers.find or study.outliers.set_aside else None
+        key = study.model_dump(exclude=_AFTER_READING), votes_in, stamp(study.input_paths())
         return self._remembered("inputs", key, lambda: read_inputs(study))
 
     def prepared(self, study: Study, name: str | None) -> tuple[str, Setting, Prepared]:

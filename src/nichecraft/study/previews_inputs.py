@@ -1,7 +1,6 @@
 """Previews of what is read: records, layers, outliers and the models asked for."""
 
 from collections.abc import Sequence
-from math import prod
 
 import numpy as np
 import polars as pl
@@ -10,11 +9,13 @@ from nichecraft.fitting.catalogue import entry_for
 from nichecraft.records import FLAGS, flagged
 from nichecraft.study.analysis import recipe_of
 from nichecraft.study.inputs import Inputs
-from nichecraft.study.previews import Dots, Overlay, Preview, Previewer, Scene, ground_of
+from nichecraft.study.previews import WHITE, Dots, Overlay, Preview, Previewer, Scene, ground_of
+from nichecraft.study.screening import _BEYOND_REVIEW
 from nichecraft.study.settings import Study
 from nichecraft.study.values import places_of
 
 _KEPT, _FLAGGED, _SET_ASIDE = 0, 1, 3
+_NEVER_USABLE = [*_BEYOND_REVIEW, "off_rasters", "no_predictor_values"]
 
 
 def records(previewer: Previewer, study: Study, species: str | None = None) -> Preview:
@@ -37,13 +38,16 @@ def records(previewer: Previewer, study: Study, species: str | None = None) -> P
 def described(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows of the records' table, for a person to judge."""
     why = pl.coalesce("reason", "flags").str.split(";").list.eval(pl.element().replace(dict(FLAGS)))
+    reason = pl.col("reason")
     return rows.select(
         Row="row",
         Species="species",
-        Fate=pl.when(pl.col("reason").is_null())
-        .then(pl.lit("kept"))
-        .otherwise(pl.lit("set aside")),
+        Fate=pl.when(reason.is_null()).then(pl.lit("kept")).otherwise(pl.lit("set aside")),
         Why=why.list.join("; "),
+        Decide=pl.when(reason.is_null())
+        .then(pl.lit("Remove"))
+        .when(pl.col("species").is_not_null() & ~reason.is_in(_NEVER_USABLE))
+        .then(pl.lit("Keep")),
     )
 
 
@@ -55,7 +59,7 @@ def predictors(previewer: Previewer, study: Study, species: str | None = None) -
         Overlay(layer.name, layer, "classes" if layer.categorical else "suitability")
         for layer in inputs.predictors.layers
     )
-    scene = Scene(overlays, (Dots("Records", inputs.sample.place, _FLAGGED),))
+    scene = Scene(overlays, (Dots("Records", inputs.sample.place, WHITE),))
     return Preview(scene=scene, warnings=inputs.notices)
 
 
@@ -64,7 +68,24 @@ def outliers(previewer: Previewer, study: Study, species: str | None = None) -> 
     outlying |= pl.col("reason").eq_missing("environment")
     usual = pl.col("reason").is_null() & ~outlying & pl.col("species").is_in(inputs.chosen)
     scene = _records_scene(inputs, [("Records", usual, _KEPT), ("Outliers", outlying, _FLAGGED)])
-    return Preview(scene=scene)
+    if inputs.votes is None:
+        return Preview(["Tick “Look for outliers” to hold the vote."], scene)
+    table = inputs.records.table
+    votes = pl.repeat(None, len(table), dtype=pl.Int64, eager=True)
+    voted = table.with_columns(votes=votes.scatter(inputs.sample.record, inputs.votes))
+    voted = voted.filter(outlying | (pl.col("votes") > 0)).sort(
+        "votes", descending=True, maintain_order=True
+    )
+    # A record that has been set aside is no longer in the sample, which holds the counts.
+    counts = voted["votes"].cast(pl.String).fill_null("most")
+    text = (
+        f"Outliers by the vote of most methods: {len(table.filter(outlying)):,} of "
+        f"{len(table.filter(outlying | usual)):,} records. Some of the methods always pick about "
+        "one record in twenty, so a single vote means little."
+    )
+    return Preview(
+        [text], scene, {"The vote": described(voted).insert_column(2, counts.alias("Votes"))}
+    )
 
 
 def models(previewer: Previewer, study: Study, species: str | None = None) -> Preview:
@@ -72,11 +93,11 @@ def models(previewer: Previewer, study: Study, species: str | None = None) -> Pr
     rows = [
         {
             "Model": entry_for(learner.name).title,
+            "What it is": " ".join(learner.estimator.__doc__.split("\n\n")[0].split()),
             "Tuned over": "; ".join(
                 f"{key}: {', '.join(map(str, values))}" for key, values in learner.grid.items()
             )
             or "not tuned",
-            "Variants": prod(map(len, learner.grid.values())),
         }
         for learner in recipe.learners
     ]

@@ -10,6 +10,7 @@ from nichecraft.figures import Plot, Series
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.maps.preview import shrunk
 from nichecraft.maps.web_tiles import Surface
+from nichecraft.positions import precise_test_rows
 from nichecraft.sample import Sample
 from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.sampling.constraints import fit_constraint
@@ -29,7 +30,7 @@ def area(previewer: Previewer, study: Study, species: str | None) -> Preview:
     text = "This study needs no calibration area: its absences or background are given."
     if chosen := prepared.area:
         size = float(f"{chosen.area_km2:.3g}")
-        text = f"The calibration area is {chosen.description}. It covers {size:,.0f} km², sea included."
+        text = f"The calibration area is {chosen.description}. It spans {size:,.0f} km²."
     dots = Dots("Records", prepared.evidence.records.place, 0)
     return Preview([text], _scene(setting, prepared, dots), warnings=prepared.notes, species=name)
 
@@ -71,7 +72,7 @@ def effort(previewer: Previewer, study: Study, species: str | None) -> Preview:
         dots.insert(0, Dots("Thinned out", places[~thinned.kept], 1))
         unit, value = details["unit"], details["value"]
         text.append(
-            f"Thinning at {value:.4g} {unit} keeps {thinned.kept.sum():,} of {len(places):,} records."
+            f"Thinning at {value:.4g} {unit} keeps {len(dots[1].places):,} of {len(places):,}."
         )
         tables["The values that were compared. A lower Moran's I means less clustering."] = (
             pl.DataFrame(details["trials"]).select(
@@ -93,7 +94,7 @@ def effort(previewer: Previewer, study: Study, species: str | None) -> Preview:
 def folds(previewer: Previewer, study: Study, species: str | None) -> Preview:
     name, setting, prepared = previewer.prepared(study, species)
     evidence, partition = prepared.evidence, prepared.partition
-    rows = scoring_rows(evidence)
+    rows, note = precise_test_rows(scoring_rows(evidence), evidence, study.position)
     fold = partition.label(rows)
     shade, few = fold % _MOST_FOLDS_DRAWN, partition.folds <= _MOST_FOLDS_DRAWN
     dots = [
@@ -130,7 +131,9 @@ def folds(previewer: Previewer, study: Study, species: str | None) -> Preview:
         )
         scene = replace(scene, overlays=tuple(overlays))
     tables = {"What each fold holds out": table.sort("Fold")}
-    return Preview([text], scene, tables, warnings=prepared.notes, species=name)
+    return Preview(
+        [text, *filter(None, [note])], scene, tables, warnings=prepared.notes, species=name
+    )
 
 
 def background(previewer: Previewer, study: Study, species: str | None) -> Preview:

@@ -1,0 +1,1 @@
+"""The web app. It edits a study and shows results, and holds no analysis."""

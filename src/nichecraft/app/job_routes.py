@@ -1,0 +1,100 @@
+"""Starting, watching and cancelling long work."""
+
+import hashlib
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+from pydantic import ValidationError
+
+from nichecraft.app import work
+from nichecraft.app.controls import Control
+from nichecraft.app.forms import Field, lacking, tidied
+from nichecraft.app.jobs import Job
+from nichecraft.app.problems import Problem, problem_of
+from nichecraft.app.project import Entered, OpenProject, Project
+from nichecraft.app.rendering import go_to, refresh, render
+from nichecraft.errors import InputError, NichecraftError
+from nichecraft.records import GbifQuery
+from nichecraft.study.folder import OCCURRENCES
+from nichecraft.study.settings import Study
+
+router = APIRouter(prefix="/projects/{key}")
+_GBIF = [Control.of(GbifQuery, f"gbif.{name}") for name in GbifQuery.model_fields]
+
+
+def start_run(project: Project) -> None:
+    with project.lock:
+        project.job = Job("The run", "results", work.run, _ready(project))
+
+
+def start_audit(project: Project) -> None:
+    with project.lock:
+        project.job = Job("The audit", "audit", work.audit, _ready(project))
+
+
+def _ready(project: Project) -> Study:
+    project.require_idle()
+    if missing := lacking(study := project.study):
+        error = InputError(f"Give the {missing[0].replace('predictors', 'layers')} first.")
+        error.setting = missing[0]
+        raise error
+    return study
+
+
+@router.get("/job")
+def job_status(project: OpenProject, step: str = "", watched: bool = False) -> Response:
+    """A page that saw the job running is loaded again when it ends, if it shows the outcome."""
+    job = project.job
+    if job and watched and not project.is_busy and step in (job.step, "report"):
+        return refresh()
+    problem = problem_of(job.error, job.setting) if job and job.state == "failed" else None
+    return render("job.html", project=project, job=job, here=step, problem=problem)
+
+
+@router.post("/job/cancel")
+def cancel(project: OpenProject) -> Response:
+    if project.job:
+        project.job.cancel()
+    return refresh()
+
+
+@router.post("/job/dismiss")
+def dismiss(project: OpenProject) -> Response:
+    if not project.is_busy:
+        project.job = None
+    return job_status(project)
+
+
+@router.get("/gbif")
+def gbif_page(project: OpenProject) -> Response:
+    defaults = {control.name: control.written(control.default, project.root) for control in _GBIF}
+    entries = defaults | project.drafts.get("gbif", {})
+    fields = [Field.of(control, entries[control.name]) for control in _GBIF]
+    return render("gbif.html", project=project, here="records", fields=fields)
+
+
+@router.post("/gbif")
+def fetch(project: OpenProject, posted: Entered) -> Response:
+    entries = tidied(_GBIF, posted)
+    project.set_draft("gbif", entries)
+    asked = {one.name.partition(".")[2]: one.read(entries[one.name], project.root) for one in _GBIF}
+
+    def use(files: list[Path]) -> None:
+        fetched = dict(zip(("records", "target_group"), files, strict=False))
+        project.apply(project.study.changed(**fetched, species=(), review={}), "Records from GBIF")
+
+    try:
+        query = GbifQuery.model_validate(asked)
+        # The same request gets the same folder, and so goes on where it was cut off.
+        name = hashlib.sha256(query.model_dump_json().encode()).hexdigest()[:6]
+        out = project.root / OCCURRENCES / f"gbif-{name}"
+        with project.lock:
+            project.require_idle()
+            project.job = Job("The download", "records", work.gbif, query, out, finish=use)
+    except ValidationError as error:
+        setting = str(error.errors()[0]["loc"][0])
+        message = "This cannot be used as it is." if asked[setting] else "This is needed."
+        return render("state.html", problem=Problem(message, f"gbif.{setting}"))
+    except NichecraftError as error:
+        return render("state.html", problem=Problem(str(error)))
+    return go_to(f"{project.url}/records")

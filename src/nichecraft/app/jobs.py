@@ -1,0 +1,72 @@
+"""Long work, in a process of its own: pages stay quick, and cancelling takes effect at once."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any, Literal
+
+from nichecraft.errors import NichecraftError
+
+
+class Job:
+    """Calls `work(progress, *arguments)`, and then `finish` here with what that returned."""
+
+    def __init__(
+        self,
+        title: str,
+        step: str,
+        work: Callable[..., Any],
+        *arguments: Any,
+        finish: Callable[[Any], None] = lambda value: None,
+    ) -> None:
+        self.title, self.step, self._finish = title, step, finish
+        self.state: Literal["running", "done", "failed", "cancelled"] = "running"
+        self.stage, self.share, self.error, self.setting = "Starting", 0.0, "", ""
+        self._cancelled = False
+        context = multiprocessing.get_context("spawn")
+        self._news, theirs = context.Pipe(duplex=False)
+        self._process = context.Process(target=_perform, args=(theirs, work, arguments))
+        self._process.start()
+        theirs.close()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def cancel(self) -> None:
+        """Files are written whole or not at all, so the work can be cut off anywhere."""
+        self._cancelled = True
+        self._process.kill()
+        self._listener.join()
+
+    def _listen(self) -> None:
+        try:
+            while (news := self._news.recv())[0] == "progress":
+                _, self.stage, self.share = news
+            if news[0] == "done":
+                self._finish(news[1])
+            else:
+                _, self.error, self.setting = news
+        except EOFError:
+            self.error = "It stopped unexpectedly, most likely for lack of memory."
+        except (NichecraftError, OSError) as error:
+            self.error = str(error)
+        self._process.join()
+        self.state = "done" if not self.error else "cancelled" if self._cancelled else "failed"
+
+
+def _perform(news: Any, work: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    def end_with_the_app() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_the_app, daemon=True).start()
+    try:
+        news.send(("done", work(lambda *stage: news.send(("progress", *stage)), *arguments)))
+    except (NichecraftError, OSError) as error:
+        news.send(("failed", str(error), getattr(error, "setting", "")))
+    except Exception as error:
+        traceback.print_exc()
+        news.send(("failed", f"{type(error).__name__}: {error}", ""))

@@ -1,0 +1,137 @@
+"""Plain words for the names that need them. Any other is spelt out from the name itself."""
+
+import re
+
+from nichecraft.records import FLAGS
+from nichecraft.report import wording
+
+_SETTINGS = {
+    "predictors": "Environmental layers",
+    "columns": "Predictor columns, in place of layers",
+    "categorical": "Categorical layers",
+    "species": "Species",
+    "use_target_group": "Use the other species as a target group",
+    "target_group": "Target group",
+    "background": "Your own background",
+    "survey": "Independent survey",
+    "static": "Layers that stay as today",
+    "constraint": "Spatial constraint",
+    "workers": "Processor cores",
+    "files": "the input files",
+    "reading.crs": "Coordinate system of the records",
+    "reading.response": "Presence or absence columns",
+    "filters.where": "Keep where",
+    "filters.exclude": "Leave out where",
+    "cleaning.also": "Further tests",
+    "cleaning.skip": "Tests to skip",
+    "cleaning.set_aside": "Tests that set records aside",
+    "review.keep": "Rows to keep",
+    "review.remove": "Rows to remove",
+    "layers.use": "Layers to use",
+    "layers.crs": "Coordinate system of the layers",
+    "collinearity.vif": "Variance inflation limit",
+    "outliers.find": "Look for outliers",
+    "outliers.set_aside": "Set the outliers aside",
+    "tuning.models": "Models to tune",
+    "partition.shared": "Share the folds among species",
+    "sampling.count": "Number of points",
+    "sampling.ratio": "Points for each presence",
+    "threshold.rule": "Threshold rule",
+    "maps.models": "Models to map",
+    "maps.thresholds": "Further thresholds",
+    "maps.extras": "Maps of extrapolation",
+}
+_OPTIONS = {
+    "": {"auto": "Automatic", "auc": "AUC", "tss": "TSS", "auc_prg": "AUC-PRG", "cor": "COR"},
+    "area.method": {
+        "buffer": "Discs round the records",
+        "hull": "Convex hull",
+        "buffered_hull": "Convex hull, widened",
+        "mask": "Regions from a file",
+        "polygon": "Drawn by hand",
+        "extent": "All of the layers",
+    },
+    "collinearity.method": {
+        "none": "Keep every predictor",
+        "pearson": "Pearson correlation",
+        "vif": "Variance inflation (VIF)",
+        "pca": "Principal components",
+        "factor": "Factor analysis",
+    },
+    "thinning.method": {
+        "distance": "By distance",
+        "cell": "By cells",
+        "moran": "By Moran's I",
+        "environment": "By environment",
+    },
+    "constraint": {
+        "xy": "Coordinates (xy)",
+        "min": "Nearest distance (min)",
+        "cml": "Summed distance (cml)",
+        "ker": "Density of records (ker)",
+    },
+    "partition.method": {
+        "blocks": "Spatial blocks",
+        "block_search": "Spatial blocks, best of many",
+        "autocorrelation": "Blocks from autocorrelation",
+        "environmental": "Environmental clusters",
+        "knndm": "Distance matching (kNNDM)",
+        "buffered": "Leave one out, with a buffer",
+        "kfold": "Random folds",
+        "repeated": "Random folds, repeated",
+        "loo": "Leave one out",
+    },
+    "sampling.method": {
+        "random": "Background: random",
+        "thickening": "Background: thickened",
+        "geo": "Pseudo-absences: far away (geo)",
+        "env": "Pseudo-absences: unlike (env)",
+        "env_geo": "Pseudo-absences: far and unlike",
+        "kmeans": "Pseudo-absences: varied (kmeans)",
+        "disk": "Pseudo-absences: in a ring (disk)",
+        "sre": "Pseudo-absences: outside the envelope",
+        "use": "Pseudo-absences: uniform (use)",
+        "target_group": "Pseudo-absences: target group",
+    },
+    "overprediction.method": {
+        "pres": "Patches with a record (pres)",
+        "obr": "Patches near records (obr)",
+        "lq": "The nearest patches (lq)",
+        "mcp": "Convex hull (mcp)",
+        "bmcp": "Widened hull (bmcp)",
+    },
+    "maps.extras": {"mess": "MESS", "mod": "Most dissimilar predictor"},
+    "tuning.criterion": {"aicc": "AICc"},
+    "bias.method": wording.CORRECTIONS,
+    "threshold.rule": wording.THRESHOLD_RULES,
+    **dict.fromkeys(("cleaning.also", "cleaning.skip", "cleaning.set_aside"), FLAGS),
+}
+EXAMPLES = {
+    "parameters": "maxent.multiplier = 2",
+    "tuning.grid": "maxent.multiplier = [1, 2, 4]",
+    "filters.where": 'countryCode = ["CZ", "SK"]',
+    "filters.exclude": 'elevation = ["3000.."]',
+    "bias.covariates": "road_distance = 0",
+    "maps.baselines": 'late_century = "mid_century"',
+}
+_OF_MODELS = ("models", "final_model", "tuning.models", "ensemble.rules")
+
+
+def label_of(name: str) -> str:
+    spelt = re.sub(r"_(km|m)$", r", \1", name.rpartition(".")[2]).replace("_", " ")
+    return _SETTINGS.get(name) or _capital(spelt.replace(" gb", ", GB"))
+
+
+def option_label(name: str, option: str) -> str:
+    if name in _OF_MODELS:
+        return wording.title_of(option)
+    known = {**_OPTIONS[""], **_OPTIONS.get(name, {})}
+    return _capital(known.get(option) or option.replace("_", " "))
+
+
+def names_models(name: str) -> bool:
+    return name in _OF_MODELS
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,173 @@
+"""What a step shows beside its form."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nichecraft.app import views
+from nichecraft.app.forms import lacking
+from nichecraft.app.labels import label_of, option_label
+from nichecraft.app.map_routes import published
+from nichecraft.app.project import Project
+from nichecraft.app.steps import FIRST, Step, control_for, step_holding
+from nichecraft.report import study_sections, wording
+from nichecraft.report.parts import Figures, Section, Table
+from nichecraft.study import folder
+from nichecraft.study.previews import Preview
+from nichecraft.study.settings import Study
+
+_MOST_ROWS = 100
+_MOST_FILES = 400
+_EXPLAINED = {
+    "area.method": "Calibration area",
+    "collinearity.method": "Collinearity",
+    "position.method": "Imprecise records",
+    "bias.method": "Bias correction",
+    "partition.method": "Validation",
+    "sampling.method": "Comparison",
+    "threshold.rule": "Threshold",
+}
+_DEFAULTS = {
+    "area.method": "A hull round each cluster of records: where the species could have reached.",
+    "collinearity.method": "Correlation seldom harms a map, so no layer is dropped.",
+    "position.method": "A record with a wide radius stands for all the cells within it.",
+    "bias.method": "The best correction for uneven effort that the records can support.",
+    "partition.method": "Blocks of the map are held out in turn, so scores are not flattered.",
+    "sampling.method": "Presences are compared with points from across the calibration area.",
+    "threshold.rule": "It divides suitable from unsuitable, weighing both kinds of error alike.",
+}
+
+
+def content(project: Project, step: Step, study: Study, species: str | None) -> dict[str, Any]:
+    if missing := lacking(study):
+        return {"lacking": missing, "defaults": _defaults(study) if step is FIRST else ()}
+    if step.preview:
+        return _of_preview(project, step, study, step.preview(project.previewer, study, species))
+    if step.name == "report":
+        return _downloads(project)
+    return _of_view(project, step.name, species)
+
+
+def changes_since(project: Project, kind: str) -> list[str]:
+    """The steps that have changed since the "results" or the "audit" were made."""
+    view = views.load(project.root, kind)
+    changed = view.changed_in(project.study) if view else []
+    titles = (
+        label_of(name) if name == views.FILES else step_holding(name).title for name in changed
+    )
+    return list(dict.fromkeys(titles))
+
+
+def _of_preview(project: Project, step: Step, study: Study, preview: Preview) -> dict[str, Any]:
+    inputs = project.previewer.inputs(study) if step.name != "models" else None
+    text, sections = list(preview.text), []
+    tables = {caption: table for caption, table in preview.tables.items() if len(table)}
+    judged = {caption: table for caption, table in tables.items() if "Decide" in table.columns}
+    plain = [_table(table, caption) for caption, table in tables.items() if caption not in judged]
+    if inputs and step.name in ("project", "records"):
+        text.append(wording.of_records(inputs))
+    if inputs and step.name == "records":
+        counts = study_sections.records_section(inputs, hide_places=True)
+        sections.append(replace(counts, title="What became of the records", tables=_bare(counts)))
+    if inputs and step.name == "predictors":
+        sections.append(replace(study_sections.predictors_section(inputs), title="Summary"))
+    if inputs and step is FIRST:
+        species, layers = (
+            len(inputs.chosen),
+            wording.counted(len(inputs.variables.names), "predictor"),
+        )
+        text.append(f"{species:,} species will be modelled from {layers}.")
+    return {
+        "text": text,
+        "warnings": preview.warnings,
+        "map": published(project, preview.scene),
+        "judged": [] if step is FIRST else [_table(rows, title) for title, rows in judged.items()],
+        "tables": plain,
+        "plots": preview.plots,
+        "sections": sections,
+        "species": inputs.chosen if inputs and preview.species else (),
+        "shown": preview.species,
+        "defaults": _defaults(study) if step is FIRST else (),
+    }
+
+
+def _bare(section: Section) -> list[Table]:
+    return [table.without_caption() for table in section.tables]
+
+
+def _table(table: pl.DataFrame, caption: str) -> Table:
+    if len(table) > _MOST_ROWS:
+        caption += f": the first {_MOST_ROWS} of {len(table):,}"
+    precise = [name in ("Longitude", "Latitude") for name in table.columns]
+    rows = [
+        [
+            Figures(f"{value:.4f}") if whole else value
+            for value, whole in zip(row, precise, strict=True)
+        ]
+        for row in table.head(_MOST_ROWS).rows()
+    ]
+    return Table(table.columns, rows, caption)
+
+
+def _defaults(study: Study) -> list[tuple[str, str, str, str]]:
+    """For each main choice: its step, its name, what is chosen, and what that means."""
+    rows = []
+    for name, title in _EXPLAINED.items():
+        control = control_for(name)
+        chosen = getattr(getattr(study, control.group), name.partition(".")[2])
+        meaning = _DEFAULTS[name] if chosen == control.default else control.help.get(chosen, "")
+        rows.append((step_holding(name).name, title, option_label(name, chosen), meaning))
+    models = wording.joined([wording.title_of(model) for model in study.models])
+    return [*rows, ("models", "Model", models, "Scored on held-out records, then fitted to all.")]
+
+
+def _of_view(project: Project, kind: str, species: str | None) -> dict[str, Any]:
+    view = views.load(project.root, kind)
+    if view is None:
+        return {"awaited": kind, "ran_elsewhere": (project.root / folder.RESULTS_FILE).exists()}
+    shown: dict[str, Any] = {"view": view, "outdated": changes_since(project, kind)}
+    if view.species:
+        number = view.species.index(species) if species in view.species else 0
+        chapter = views.load_chapter(project.root, kind, number)
+        shown |= {
+            "species": view.species,
+            "shown": view.species[number],
+            "text": [chapter.lead],
+            "chapter": chapter,
+            "map": published(project, chapter.scene),
+        }
+    return shown
+
+
+def _downloads(project: Project) -> dict[str, Any]:
+    root = project.root
+    has_run = (root / folder.RESULTS_FILE).exists() and not project.is_busy
+    summaries = [path for suffix in ("json", "csv") for path in root.glob(f"*.{suffix}")]
+    outputs = (path for path in (root / folder.OUTPUTS).rglob("[!.]*") if path.is_file())
+    files = sorted((*outputs, *summaries)) if has_run else []
+    by_folder: dict[str, list[Path]] = {}
+    for path in (file.relative_to(root) for file in files[:_MOST_FILES]):
+        by_folder.setdefault(_contents(path.parent), []).append(path)
+    return {
+        "downloads": by_folder,
+        "has_run": has_run,
+        "unlisted": max(len(files) - _MOST_FILES, 0),
+        "outdated": changes_since(project, "results"),
+    }
+
+
+def _contents(path: Path) -> str:
+    """What a folder of results holds, in words."""
+    if path == folder.MODELS:
+        return "Fitted models"
+    if path == folder.SAMPLING:
+        return "Sampling"
+    if len(path.parts) < 3 or path == folder.PERFORMANCE:
+        return "Tables"
+    words = {"1_Current": "Today", "1_con": "suitability", "2_bin": "suitable or not"}
+    parts = (
+        part for part in path.parts[1:] if part not in ("2_Projection", "Algorithm", "Ensemble")
+    )
+    return " · ".join(words.get(part, part.replace("_", " ")) for part in parts)

@@ -1,0 +1,43 @@
+"""The app's templates. They draw figures and tables with the report's own."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+from fastapi import Response
+from fastapi.responses import HTMLResponse
+
+from nichecraft import report
+from nichecraft.app.guard import TOO_LARGE, UPLOAD_LIMIT
+from nichecraft.app.problems import in_app_terms
+from nichecraft.app.steps import STEPS
+from nichecraft.report.parts import templates
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loaders = [jinja2.PackageLoader(package) for package in ("nichecraft.app", report.__name__)]
+    environment = templates().overlay(loader=jinja2.ChoiceLoader(loaders), cache_size=100)
+    environment.globals = environment.globals | {
+        "steps": STEPS,
+        "upload_limit": UPLOAD_LIMIT,
+        "too_large": TOO_LARGE,
+        "in_app_terms": in_app_terms,
+    }
+    return environment
+
+
+def html(template: str, **content: Any) -> str:
+    return _environment().get_template(template).render(content)
+
+
+def render(template: str, status: int = 200, **content: Any) -> HTMLResponse:
+    return HTMLResponse(html(template, **content), status)
+
+
+def go_to(url: str) -> Response:
+    return Response(headers={"HX-Redirect": url})
+
+
+def refresh() -> Response:
+    return Response(headers={"HX-Refresh": "true"})

@@ -1,0 +1,59 @@
+"""The server, on loopback."""
+
+import secrets
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+from nichecraft.app import file_routes, job_routes, map_routes, start_routes, step_routes
+from nichecraft.app.guard import Guard
+from nichecraft.app.project import Projects
+from nichecraft.app.rendering import render
+from nichecraft.errors import InputError, NichecraftError
+
+
+class Server:
+    """It listens from the moment that it is made, so `url` works before `run` is called."""
+
+    def __init__(self, folder: Path, port: int = 0) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. Name the project's folder.")
+        try:
+            self._socket = socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            raise InputError(f"Cannot use port {port}. Choose another --port.") from error
+        port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{port}/?token={token}"
+        app = FastAPI(openapi_url=None)
+        self._projects = app.state.projects = Projects(folder)
+        app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+        for routes in (start_routes, file_routes, job_routes, map_routes, step_routes):
+            app.include_router(routes.router)
+        for kind in (NichecraftError, OSError):
+            app.add_exception_handler(kind, _explained)
+        config = uvicorn.Config(
+            Guard(app, token, port),
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        try:
+            with suppress(KeyboardInterrupt):
+                self._server.run([self._socket])
+        finally:
+            self._projects.stop_jobs()
+
+
+def _explained(request: Request, error: Exception) -> Response:
+    if "hx-request" in request.headers:
+        return Response(str(error), 400, media_type="text/plain")
+    return render("failure.html", 400, message=str(error))

@@ -1,0 +1,215 @@
+"""The steps, and the settings that each one holds. A setting that none names goes to the first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from nichecraft.app.controls import Control
+from nichecraft.errors import unknown
+from nichecraft.study import previews_inputs, previews_sampling
+from nichecraft.study.previews import Preview, Previewer
+from nichecraft.study.settings import Study, group_of, setting_names
+
+_THE_REST = "*"
+
+
+@dataclass(frozen=True)
+class Block:
+    title: str
+    names: str
+    """Settings. A group stands for those of its settings that no block names."""
+    folded: bool = False
+
+    @property
+    def about(self) -> str:
+        group = group_of(self.names.split()[0])
+        return (group.__doc__ or "").split("\n\n")[0].replace("`", "") if group else ""
+
+    @property
+    def controls(self) -> list[Control]:
+        return [control_for(setting) for name in self.names.split() for setting in _meant_by(name)]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    title: str
+    about: str
+    blocks: tuple[Block, ...]
+    preview: Callable[[Previewer, Study, str | None], Preview] | None = None
+
+    @property
+    def controls(self) -> list[Control]:
+        return [control for block in self.blocks for control in block.controls]
+
+
+_COLUMNS = "species longitude latitude date observer uncertainty response crs swap_axes"
+STEPS = (
+    Step(
+        "project",
+        "Project",
+        "Give the records and the layers, then press Run. Every later step is optional.",
+        (
+            Block("", "records predictors categorical species"),
+            Block("More settings", f"seed workers {_THE_REST}", folded=True),
+        ),
+        previews_inputs.records,
+    ),
+    Step(
+        "records",
+        "Records",
+        "Check how the records were read, and decide about the doubtful ones.",
+        (
+            Block("", "records"),
+            Block("Columns", " ".join(f"reading.{role}" for role in _COLUMNS.split()), folded=True),
+            Block("Filters", "filters", folded=True),
+            Block("Coordinate tests", "cleaning", folded=True),
+            Block("Kept or removed by hand", "review", folded=True),
+            Block("File format", "reading", folded=True),
+        ),
+        previews_inputs.records,
+    ),
+    Step(
+        "predictors",
+        "Predictors",
+        "Look at each layer. Layers on other grids are aligned as they are read.",
+        (
+            Block("", "predictors categorical layers.use"),
+            Block("Alignment", "layers", folded=True),
+            Block("Values already in the table", "columns", folded=True),
+        ),
+        previews_inputs.predictors,
+    ),
+    Step(
+        "area",
+        "Calibration area",
+        "The region that the species could have reached. The background is drawn from it.",
+        (Block("", "area"),),
+        previews_sampling.area,
+    ),
+    Step(
+        "collinearity",
+        "Collinearity",
+        "Correlated predictors seldom harm a map, but they blur which of them matters.",
+        (Block("", "collinearity"),),
+        previews_sampling.collinearity,
+    ),
+    Step(
+        "outliers",
+        "Outliers",
+        "Several methods vote on records in unusual environments. These may be errors, or the "
+        "true edge of the range.",
+        (Block("", "outliers"),),
+        previews_inputs.outliers,
+    ),
+    Step(
+        "audit",
+        "Audit",
+        "Can these records support a map? Their number, precision, bias and dates are judged.",
+        (
+            Block("", "audit.purpose audit.niche audit.mobility"),
+            Block("More evidence", "audit", folded=True),
+            Block("Imprecise records", "position", folded=True),
+        ),
+    ),
+    Step(
+        "bias",
+        "Thinning and bias",
+        "Records follow where people looked. Correct for that effort, or else thin the records.",
+        (
+            Block("Bias correction", "bias"),
+            Block("Thinning", "thinning"),
+            Block("Target group", "target_group use_target_group", folded=True),
+        ),
+        previews_sampling.effort,
+    ),
+    Step(
+        "folds",
+        "Constraints and folds",
+        "Each fold is held out in turn, to score the model on places that it has not seen.",
+        (
+            Block("Partition", "partition"),
+            Block("", "constraint"),
+            Block("Independent tests", "survey range_column", folded=True),
+        ),
+        previews_sampling.folds,
+    ),
+    Step(
+        "background",
+        "Background",
+        "A model learns by comparing the presences with other places.",
+        (Block("", "sampling"), Block("Your own background", "background", folded=True)),
+        previews_sampling.background,
+    ),
+    Step(
+        "models",
+        "Models",
+        "Choose one model or several, to compare, tune or combine.",
+        (
+            Block("", "models final_model"),
+            Block("Ensemble", "ensemble", folded=True),
+            Block("Tuning", "tuning parameters", folded=True),
+            Block("Further checks", "evaluation", folded=True),
+        ),
+        previews_inputs.models,
+    ),
+    Step(
+        "results",
+        "Results",
+        "Where the species finds suitable conditions, how well the model did, and why.",
+        (
+            Block("Scenarios", "scenarios static maps.baselines", folded=True),
+            Block("Threshold", "threshold maps.thresholds", folded=True),
+            Block("Extrapolation", "maps.extras", folded=True),
+            Block("Overprediction", "overprediction", folded=True),
+            Block("Map files", "maps", folded=True),
+        ),
+    ),
+    Step(
+        "report",
+        "Report and downloads",
+        "Take the report, the maps, and the study file that repeats all of this.",
+        (Block("ODMAP protocol", "odmap"), Block("The report", "report", folded=True)),
+    ),
+)
+FIRST = STEPS[0]
+
+
+def step_called(name: str) -> Step:
+    by_name = {step.name: step for step in STEPS}
+    if name not in by_name:
+        raise unknown("step", name, by_name)
+    return by_name[name]
+
+
+def step_holding(setting: str) -> Step:
+    """The step with this setting, or with this group of them."""
+    return next(
+        (
+            step
+            for step in STEPS
+            if any(setting in (control.name, control.group) for control in step.controls)
+        ),
+        FIRST,
+    )
+
+
+@cache
+def control_for(setting: str) -> Control:
+    return Control.of(group_of(setting.partition(".")[0]) or Study, setting)
+
+
+@cache
+def _meant_by(name: str) -> tuple[str, ...]:
+    named = set(_named())
+
+    def owner(setting: str) -> str:
+        return next(
+            (one for one in (setting, setting.partition(".")[0]) if one in named), _THE_REST
+        )
+
+    return tuple(setting for setting in setting_names() if owner(setting) == name)
+
+
+def _named() -> Iterator[str]:
+    return (name for step in STEPS for block in step.blocks for name in block.names.split())

@@ -1,0 +1,183 @@
+"""A finished run or audit, drawn once and kept, so that it shows at once and after a restart."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nichecraft import storage
+from nichecraft.app.problems import in_app_terms
+from nichecraft.app.project import APP_FOLDER
+from nichecraft.app.rendering import html
+from nichecraft.diagnostics import Finding
+from nichecraft.errors import InputError
+from nichecraft.figures import Map
+from nichecraft.files import fingerprint
+from nichecraft.progress import Progress
+from nichecraft.report import species_maps, study_sections, wording
+from nichecraft.report.parts import Section
+from nichecraft.report.species_sections import species_sections
+from nichecraft.storage import Stored
+from nichecraft.study.file import portable
+from nichecraft.study.folder import RESULTS_FILE
+from nichecraft.study.previews import WHITE, Dots, Overlay, Scene, stamp
+from nichecraft.study.results import Audit, Results
+from nichecraft.study.settings import CURRENT, Study
+
+FILES = "files"
+_NOVEL = (("Like the training conditions", "#dfe3e6"), ("Novel: the model extrapolates", "#d55e00"))
+
+
+@dataclass(frozen=True, eq=False)
+class Chapter(Stored, kind="app_chapter"):
+    lead: str
+    html: str
+    scene: Scene | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class View(Stored, kind="app_view"):
+    basis: dict[str, str]
+    """A digest of each setting, and of the input files, as they were."""
+    species: tuple[str, ...]
+    html: str
+    results_file: str = ""
+    """The fingerprint of the results that it shows."""
+
+    def changed_in(self, study: Study) -> list[str]:
+        return [name for name, mark in basis_of(study).items() if self.basis.get(name) != mark]
+
+
+def basis_of(study: Study) -> dict[str, str]:
+    movable = study.with_paths(lambda path: portable(path, study.out or Path()))
+    settings = movable.model_dump(mode="json", exclude={"workers", "scheduler"})
+    parts = settings | {FILES: stamp(study.input_paths())}
+    return {name: hashlib.sha256(repr(part).encode()).hexdigest() for name, part in parts.items()}
+
+
+def load(root: Path, kind: str) -> View | None:
+    """The view of the "results" or the "audit", unless another run has replaced its files."""
+    try:
+        view = storage.load(root / APP_FOLDER / kind / "view", View)
+        intact = not view.results_file or view.results_file == fingerprint(root / RESULTS_FILE)
+    except (InputError, OSError):
+        return None
+    return view if intact else None
+
+
+def load_chapter(root: Path, kind: str, number: int) -> Chapter:
+    return storage.load(root / APP_FOLDER / kind / str(number), Chapter)
+
+
+def save_results(results: Results, basis: dict[str, str], progress: Progress) -> None:
+    folder, names = _emptied(results.folder, "results"), tuple(results.modelled)
+    for number, name in enumerate(names):
+        progress("Drawing the results", number / len(names))
+        drawn = (
+            species_sections(results, name) if number < results.study.report.most_species else ()
+        )
+        sections = [_without_maps(section) for section in drawn]
+        findings = _reworded(results.species[name].findings)
+        content = html("species.html", sections=[one for one in sections if one], findings=findings)
+        chapter = Chapter(wording.of_species(results, name), content, _scene(results, name))
+        storage.save(chapter, folder / str(number))
+    overview = html(
+        "overview.html",
+        notes=[*wording.caveats(results), *results.notices],
+        table=study_sections.overview(results),
+        left_out=study_sections.left_out(results),
+    )
+    shown = fingerprint(results.folder / RESULTS_FILE)
+    storage.save(View(basis, names, overview, shown), folder / "view")
+
+
+def save_audit(audit: Audit, basis: dict[str, str]) -> None:
+    folder = _emptied(audit.report.parent, "audit")
+    for number, (name, findings) in enumerate(audit.findings.items()):
+        content = html("species.html", sections=(), findings=_reworded(findings))
+        storage.save(Chapter(wording.of_audit({name: findings}), content), folder / str(number))
+    overview = html(
+        "overview.html", notes=audit.notices, table=study_sections.audit_overview(audit.findings)
+    )
+    storage.save(View(basis, tuple(audit.findings), overview), folder / "view")
+
+
+def _emptied(root: Path, kind: str) -> Path:
+    folder = root / APP_FOLDER / kind
+    for old in folder.glob("*"):
+        old.unlink()
+    return folder
+
+
+def _reworded(findings: Sequence[Finding]) -> list[Finding]:
+    return [
+        replace(one, message=in_app_terms(one.message), advice=in_app_terms(one.advice))
+        for one in findings
+    ]
+
+
+def _without_maps(section: Section) -> Section | None:
+    """The interactive map shows those. A section that only introduces them goes with them."""
+    plots = [figure for figure in section.figures if not isinstance(figure, Map)]
+    has_more = plots or section.tables or section.panels or section.more or not section.figures
+    return (
+        replace(section, text=list(map(in_app_terms, section.text)), figures=plots)
+        if has_more
+        else None
+    )
+
+
+def _scene(results: Results, name: str) -> Scene:
+    modelled = results.modelled[name]
+    overlays = tuple(
+        replace(overlay, source=Path(str(overlay.source)).relative_to(results.folder).as_posix())
+        for overlay in _overlays(results, name)
+    )
+    sample = results.inputs.sample
+    own = sample[(sample.species == results.inputs.species.index(name)) & sample.present]
+    return Scene(
+        overlays,
+        (Dots("Records", own.place, WHITE),) if own.has_places else (),
+        tuple(modelled.area.outlines()) if modelled.area else (),
+    )
+
+
+def _overlays(results: Results, name: str) -> Iterator[Overlay]:
+    modelled, rule = results.modelled[name], results.study.threshold.rule
+    final, atlas = modelled.final_model, species_maps.Atlas(results, name)
+
+    def classed(title: str, path: Any, classes: Any, note: str = "") -> Overlay:
+        return Overlay(title, str(path), "classes", classes=classes, note=note)
+
+    for scenario, projected in results.maps.get(name, {}).items():
+        files, when = projected.files, "today" if scenario == CURRENT else scenario
+        for model in sorted(files.suitability, key=lambda model: model != final):
+            yield Overlay(
+                f"Suitability, {when}" + f" ({wording.title_of(model)})" * (model != final),
+                files.suitability[model],
+                limits=(0.0, 1.0),
+                threshold=modelled.thresholds[model].get(rule),
+                note="Suitability ranks places from 0 to 1. It is not a probability of presence.",
+            )
+        for (model, cut), path in files.presence.items():
+            if model == final:
+                at = f" (threshold {cut})" * (cut != rule)
+                yield classed(f"Suitable or not, {when}{at}", path, species_maps.PRESENCE)
+        if projected.corrected:
+            note = f"{wording.km2(projected.corrected[1])} remain."
+            title = f"Without overprediction, {when}"
+            yield classed(title, projected.corrected[0], species_maps.PRESENCE, note)
+        if projected.change_map:
+            yield classed(f"Range change, {when}", projected.change_map, species_maps._CHANGE)
+        if files.novel:
+            yield classed(f"Extrapolation, {when}", files.novel, _NOVEL)
+        for path, drawn in zip(files.extras.values(), atlas._extras(projected), strict=True):
+            title = f"{drawn.label or 'Most dissimilar predictor'}, {when}"
+            yield Overlay(
+                title, path, drawn.palette, drawn.limits, drawn.classes, note=drawn.caption
+            )
+        if richness := results.richness.get(scenario):
+            yield Overlay(f"Richness of all species, {when}", str(richness))
+    if spread := results.scenario_spread.get(name):
+        yield Overlay("Spread between scenarios", str(spread), "heat")
