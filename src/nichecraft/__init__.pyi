@@ -2,8 +2,10 @@ from . import metrics as metrics
 from . import models as models
 from . import simulate as simulate
 from .api import audit as audit
+from .api import compare as compare
 from .api import demo as demo
 from .api import extract as extract
+from .api import init as init
 from .api import predict as predict
 from .api import run as run
 from .errors import NichecraftError as NichecraftError

@@ -13,6 +13,7 @@ from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.settings import Study
 
 if TYPE_CHECKING:
+    from nichecraft.study.comparison import MethodComparison
     from nichecraft.study.extraction import Extraction
     from nichecraft.study.prediction import Prediction
     from nichecraft.study.results import Audit, Results
@@ -58,6 +59,32 @@ def audit(
         write_audit(audited, workspace)
         workspace.finish(tidy=False)
     return audited
+
+
+def compare(
+    study: Any, out: Location | None = None, *, progress: Progress | bool = True, **settings: Any
+) -> "MethodComparison":
+    """Rank methods across the species, under spatial and under random folds.
+
+    It takes what `run` takes. The `models` are by default the ten of Valavi et al. (2023). With a
+    `survey`, they are scored on its sites in each held-out fold.
+    """
+    from nichecraft.report.comparison import write_comparison
+    from nichecraft.study.comparison import compare_study
+
+    study = as_study(study, **settings)
+    with _workspace(study, out, progress) as workspace:
+        compared = compare_study(study, workspace)
+        write_comparison(compared, workspace)
+        workspace.finish(tidy=False)
+    return compared
+
+
+def init(folder: Location, **settings: Any) -> Path:
+    """Make a project's folders and a commented study file, and return the file's path."""
+    from nichecraft.study.project import start_project
+
+    return start_project(Path(folder), settings)
 
 
 def extract(
@@ -145,6 +172,6 @@ def _workspace(
         raise InputError("Name a folder for the results, with --out.")
     with (
         progress_bars(progress) as report,
-        Workspace(Path(root), study.workers, report) as workspace,
+        Workspace(Path(root), study.workers, report, study.scheduler) as workspace,
     ):
         yield workspace

@@ -22,6 +22,8 @@ for _command in (
     verbs.audit,
     verbs.predict,
     verbs.extract,
+    verbs.compare,
+    verbs.init,
     verbs.demo,
     gbif,
     gazetteers,

@@ -12,6 +12,7 @@ from nichecraft.errors import NichecraftError, listing
 
 if TYPE_CHECKING:
     from nichecraft.records import Records
+    from nichecraft.study.comparison import MethodComparison
     from nichecraft.study.results import Audit, Results
 
 _MOST_LINES = 30
@@ -68,6 +69,20 @@ def of_audit(audit: Audit) -> None:
         table([("species", "problems", "cautions"), *rows])
     of_notices(audit.notices)
     say(f"Report: {audit.report}")
+
+
+def of_comparison(compared: MethodComparison) -> None:
+    from nichecraft.report.comparison import conclusion
+
+    of_records(compared.inputs.records)
+    spatial, random = (compared.table(name, "auc").mean(axis=0) for name in ("spatial", "random"))
+    names = compared.study.model_names
+    rows = [(names[at], f"{spatial[at]:.3f}", f"{random[at]:.3f}") for at in (-spatial).argsort()]
+    table([("model", "spatial AUC", "random AUC"), *rows])
+    say(conclusion(compared))
+    left = [f"Not compared: {listing(compared.left_out, 4)}."] * bool(compared.left_out)
+    of_notices([*compared.notices, *left])
+    say(f"Report: {compared.report}")
 
 
 def of_run(results: Results) -> None:

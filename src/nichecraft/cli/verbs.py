@@ -26,6 +26,25 @@ def audit(source: Source, out: Out = None, *, settings: dict[str, Any]) -> None:
     summary.of_audit(nichecraft.audit(source, out, **settings))
 
 
+@with_options(*(name for name in STUDY_OPTIONS if name not in ("scenario", "static")))
+def compare(source: Source, out: Out = None, *, settings: dict[str, Any]) -> None:
+    """Rank methods across species, under spatial and under random folds."""
+    summary.of_comparison(nichecraft.compare(source, out, **settings))
+
+
+@with_options()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The project's folder.")] = Path(),
+    records: Annotated[Path | None, Option(metavar="FILE", help="The occurrence records.")] = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Make a project's folders and a commented study.toml."""
+    file = nichecraft.init(folder, **settings | ({"records": records} if records else {}))
+    summary.say(f"Put your records and layers in {folder / '1_Inputs'}, look through {file}, then:")
+    summary.say(f"  nichecraft run {file}")
+
+
 @with_options("models", "bias", "seed", "workers", "assignments")
 def demo(out: Out = Path("nichecraft-demo"), *, settings: dict[str, Any]) -> None:
     """Simulate a study, write it as ordinary files, and run it."""

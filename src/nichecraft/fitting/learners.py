@@ -15,8 +15,11 @@ from nichecraft.fitting.catalogue import SMALL_MODELS_PREFIX, Grid, entry_for
 from nichecraft.fitting.fit import Fitted
 from nichecraft.fitting.settings import Criterion, Thresholding, Tuning
 from nichecraft.models.base import SuitabilityModel, Training
+from nichecraft.models.default import JointPart
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Subset
+
+INNER_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,8 @@ class Learner:
     estimator: Any
     grid: Grid = field(default_factory=dict)
     criterion: Criterion = "auc"
-    random_inner_folds: bool = False
+    random_inner_folds: int = 0
+    """How many; by default it tunes on the folds that are left in the training fold."""
     small_models: bool = False
     columns: tuple[int, ...] | None = None
 
@@ -64,14 +68,14 @@ def learner_for(
     small = name.startswith(SMALL_MODELS_PREFIX)
     if small and grid:
         raise InputError(f"{name} cannot be tuned. Set its parameters as parameters.{name}.NAME.")
-    random = (tuned_on or tuning.folds) == "random"
+    random = INNER_FOLDS if (tuned_on or tuning.folds) == "random" else 0
     return Learner(
         name, clone(estimator).set_params(**parameters), grid, tuning.criterion, random, small
     )
 
 
 def fit_estimator(
-    learner: Learner, training: Training, rng: np.random.Generator, joint: Scorer | None = None
+    learner: Learner, training: Training, rng: np.random.Generator, joint: JointPart | None = None
 ) -> tuple[Any, Scorer, Floats]:
     """The fitted estimator, its scorer, and its scores at the training rows."""
     width = training.X.shape[1]

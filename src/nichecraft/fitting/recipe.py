@@ -8,12 +8,20 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import TooFewRecords
+from nichecraft.fitting.catalogue import catalogue_name
 from nichecraft.fitting.community import JointSource
 from nichecraft.fitting.fit import Fit, Fitted
-from nichecraft.fitting.learners import Learner, fit_estimator, with_thresholds
-from nichecraft.fitting.settings import EnsembleRule, Ensembling, Thresholding
+from nichecraft.fitting.learners import (
+    INNER_FOLDS,
+    Learner,
+    fit_estimator,
+    learner_for,
+    with_thresholds,
+)
+from nichecraft.fitting.settings import EnsembleRule, Ensembling, Thresholding, Tuning
 from nichecraft.fitting.validation import HeldOut, validate
 from nichecraft.models.base import Training
+from nichecraft.models.default import JointPart
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.partitions import Partition, random_folds
 from nichecraft.positions import Positioning, mitigate
@@ -22,7 +30,6 @@ from nichecraft.sampling.constraints import Constraint, ConstraintMethod, fit_co
 from nichecraft.sampling.training import Sampling, TrainingRows, training_rows
 from nichecraft.seeds import derive_seed, generator
 
-_INNER_FOLDS = 4
 _MOST_REUSED_FOLDS = 10
 
 
@@ -42,6 +49,13 @@ class Recipe:
     thresholding: Thresholding = field(default_factory=Thresholding)
     joint: JointSource | None = None
 
+    @classmethod
+    def of(cls, *models: str, **steps: Any) -> "Recipe":
+        """A recipe for models of the catalogue, with their usual settings."""
+        return cls(
+            tuple(learner_for(catalogue_name(name), None, {}, Tuning()) for name in models), **steps
+        )
+
     @property
     def names(self) -> list[str]:
         return [learner.name for learner in self.learners] + list(self.ensembling.rules)
@@ -57,7 +71,11 @@ class Recipe:
         """The part of the recipe that one model needs."""
         if name in self.ensembling.rules:
             return replace(self, ensembling=self.ensembling.model_copy(update={"rules": (name,)}))
-        return self._of(*(learner for learner in self.learners if learner.name == name))
+        return self._with(*(learner for learner in self.learners if learner.name == name))
+
+    def rows(self, evidence: Evidence, partition: Partition, seed: int = 0) -> TrainingRows:
+        rows = training_rows(evidence, self.sampling, seed, partition.label)
+        return mitigate(rows, evidence, self.position, seed)
 
     def fit(self, evidence: Evidence, partition: Partition, seed: int = 0) -> Fit:
         return self.fit_with_rows(evidence, partition, seed)[0]
@@ -66,8 +84,7 @@ class Recipe:
         self, evidence: Evidence, partition: Partition, seed: int = 0
     ) -> tuple[Fit, TrainingRows]:
         """The fit, and the rows that it was fitted to."""
-        rows = training_rows(evidence, self.sampling, seed, partition.label)
-        rows, constraint = mitigate(rows, evidence, self.position, seed), None
+        rows, constraint = self.rows(evidence, partition, seed), None
         if self.constraint:
             rows, constraint = _constrained(rows, self.constraint)
         return replace(self._fit(rows, evidence, partition, seed), constraint=constraint), rows
@@ -94,7 +111,7 @@ class Recipe:
 
         merit = np.ones(len(fitted))
         if {"meanw", "meansup"} & set(self.ensembling.rules):
-            held_out = self._of(*self.learners)._inner(evidence, partition, seed)
+            held_out = self._with(*self.learners)._inner(evidence, partition, seed)
             if held_out:
                 merit = np.array([held_out.metric(name, self.ensembling.metric) for name in fitted])
         floors = np.array([model.thresholds[self.thresholding.rule] for model in fitted.values()])
@@ -107,15 +124,15 @@ class Recipe:
             )
         return replace(fit, models=fitted)
 
-    def _of(self, *learners: Learner) -> "Recipe":
+    def _with(self, *learners: Learner) -> "Recipe":
         return replace(self, learners=learners, ensembling=Ensembling())
 
     def _inner(
-        self, evidence: Evidence, partition: Partition, seed: int, random: bool = False
+        self, evidence: Evidence, partition: Partition, seed: int, random: int = 0
     ) -> HeldOut | None:
         """Scores from folds inside the training fold; None if it is too small to divide."""
         seed = derive_seed(seed, "inner")
-        shuffled = random_folds(evidence.records, _INNER_FOLDS, seed)
+        shuffled = random_folds(evidence.records, random or INNER_FOLDS, seed)
         reusable = not random and 2 < partition.folds <= _MOST_REUSED_FOLDS and partition.nests
         for inner in [partition, shuffled] if reusable else [shuffled]:
             try:
@@ -148,12 +165,16 @@ class Recipe:
                     for trial, merit in zip(trials, merits, strict=True)
                 ]
                 learner, details = variants[best], {"tuned": trials[best], "trials": table}
-        network = None
-        if self.joint and hasattr(learner.estimator, "joint"):
-            joint = self.joint.model(evidence.variables.names)
-            network = joint.of(evidence.records.species[0]) if joint else None
-            details |= {"joint_species": len(joint.species)} if joint and network else {}
-        estimator, scorer, scores = fit_estimator(learner, training, rng, network)
+        part = None
+        joint = (
+            self.joint.model(evidence.variables.names)
+            if self.joint and hasattr(learner.estimator, "joint")
+            else None
+        )
+        if joint and (network := joint.of(evidence.records.species[0])):
+            part = JointPart(network, self.sampling.bias.method not in ("observer", "pw-ooa"))
+            details["joint_species"] = len(joint.species)
+        estimator, scorer, scores = fit_estimator(learner, training, rng, part)
         details |= {"weights": estimator.weights_} if hasattr(estimator, "weights_") else {}
         model = with_thresholds(scorer, scores, training, self.thresholding, estimator)
         return replace(model, details=details), scores
@@ -172,7 +193,9 @@ class Recipe:
             fits = (fit_estimator(variant, training, generator(seed))[0] for variant in variants)
             merits = [(-fit.aicc(training.X[training.present]),) for fit in fits]
             return list(merits) if np.isfinite(merits).any() else None
-        held_out = self._of(*variants)._inner(evidence, partition, seed, learner.random_inner_folds)
+        held_out = self._with(*variants)._inner(
+            evidence, partition, seed, learner.random_inner_folds
+        )
         if held_out is None:
             return None
         if learner.criterion == "omission":
@@ -200,7 +223,7 @@ class Recipe:
             learner.variant(" + ".join(training.names[j] for j in pair), pair) for pair in pairs
         ]
         weights = np.zeros(len(variants))
-        if held_out := self._of(*variants)._inner(
+        if held_out := self._with(*variants)._inner(
             evidence, partition, seed, learner.random_inner_folds
         ):
             weights = np.array(

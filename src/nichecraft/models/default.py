@@ -1,6 +1,7 @@
 """The model that a study uses unless it names another."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,23 @@ from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
 from nichecraft.models.joint import fit_joint
 from nichecraft.models.maxent.estimator import Maxent
+from nichecraft.models.maxent.lambdas import Lambdas
+from nichecraft.models.scorers.additive import Additive
 from nichecraft.models.scorers.base import Scorer
-from nichecraft.models.scorers.composite import Blend, Combined, Subset
-from nichecraft.models.scorers.network import Network
+from nichecraft.models.scorers.composite import Blend, Combined
+from nichecraft.models.scorers.network import AdjustedNetwork, Network
 from nichecraft.models.trees.boosted import BoostedTrees
 from nichecraft.models.trees.forests import ExtraTrees
 
 _LEAST_SPREAD = 0.01
+
+
+class JointPart(NamedTuple):
+    """One species' part of a joint model."""
+
+    network: Network
+    shares_effort: bool
+    """False if the species has an effort of its own, which the joint model does not allow for."""
 
 
 class DefaultEnsemble(SuitabilityModel):
@@ -29,8 +40,8 @@ class DefaultEnsemble(SuitabilityModel):
     on its own gets boosted trees as a fourth member instead.
     """
 
-    joint: Network | None = None
-    """Declares that it can use one. A recipe sets it to this species' part of the joint model."""
+    joint: JointPart | None = None
+    """Declares that it can use one. A recipe sets it before fitting."""
 
     def __init__(self, *, categorical: Categorical = None, random_state: RandomState = 0) -> None:
         self.categorical = categorical
@@ -39,7 +50,7 @@ class DefaultEnsemble(SuitabilityModel):
     def _fit(self, training: Training) -> Scorer:
         rng, layers = self._rng(), np.ascontiguousarray(training.X.T)
         background, weight = ~training.present, training.weight[~training.present]
-        lambdas = Maxent(multiplier=1.5).fit_training(training, rng).lambdas_
+        lambdas = _maxent(training, rng)
         maxent = lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
         trees = ExtraTrees(trees=300, min_leaf=1).fit_training(training, rng)
         members = {"maxent": maxent, "extra_trees": trees.scorer_}
@@ -61,21 +72,30 @@ class DefaultEnsemble(SuitabilityModel):
         return Combined(tuple(members.values()), blend)
 
     def _network(self, training: Training, layers: Floats, rng: np.random.Generator) -> Scorer:
-        presences, background = (
-            training.rows(side) for side in (training.present, ~training.present)
-        )
-        network = self.joint
-        if network is None:
-            rows = np.arange(len(presences.X))
-            compared = background.X, background.weight
-            network = fit_joint(
-                presences.X, rows, rows * 0, presences.weight, training.categorical, rng, compared
-            ).of(0)
-        assert network is not None
-        # The recipe may have added predictors since the joint model was fitted.
-        known = np.arange(network.predictors)
-        log_density = network.log_odds(layers[known][:, ~training.present])
+        background, weight = ~training.present, training.weight
+        network, shares_effort = self.joint or (_network_alone(training, rng), True)
+        log_density = network(layers)
+        adjustment = Additive.of([], 0.0, len(layers), "identity")
+        if not shares_effort:
+            # Maxent on background that is tilted by the network fits only what that leaves out.
+            tilt = weight * np.exp(log_density - log_density[background].max())
+            tilted = np.where(background, tilt / tilt[background].mean() + 1e-12, weight)
+            lambdas = _maxent(replace(training, weight=tilted), rng)
+            adjustment = lambdas.scorer(training.names, "identity", 0.0, True)
+        log_density = (log_density + adjustment(layers))[background]
         top = log_density.max()
-        average = top + np.log(np.average(np.exp(log_density - top), weights=background.weight))
-        centred = replace(network, offset=-float(average))
-        return centred if len(known) == len(layers) else Subset(centred, known, len(layers))
+        average = top + np.log(np.average(np.exp(log_density - top), weights=weight[background]))
+        return AdjustedNetwork(
+            network, replace(adjustment, intercept=adjustment.intercept - average)
+        )
+
+
+def _maxent(training: Training, rng: np.random.Generator) -> Lambdas:
+    return Maxent(multiplier=1.5).fit_training(training, rng).lambdas_
+
+
+def _network_alone(training: Training, rng: np.random.Generator) -> Network:
+    found, background = (training.rows(side) for side in (training.present, ~training.present))
+    sites, compared = np.arange(len(found.X)), (background.X, background.weight)
+    model = fit_joint(found.X, sites, sites * 0, found.weight, training.categorical, rng, compared)
+    return Network(model.ranks, model.hidden, model.outputs[0])

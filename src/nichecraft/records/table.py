@@ -30,6 +30,7 @@ REASONS: Mapping[str, str] = {
     "month": "outside the chosen months",
     "uncertainty": "less precise than the chosen limit",
     "basis": "with another basis of record",
+    "by_hand": "removed by hand",
     "filtered": "left out by a column filter",
     "equal": "with equal longitude and latitude",
     "zeros": "with a coordinate of 0, or close to 0, 0",

@@ -28,6 +28,8 @@ from nichecraft.study.settings import CURRENT
 from nichecraft.study.values import places_of
 
 _MOST_LAYERS_DRAWN, _THUMBNAIL_SIDE = 24, 120
+# Flags that concern a whole dataset say nothing about one record.
+_ANY_SINGLE_FLAG = "|".join(flag for flag in FLAGS if flag not in ("gridded", "degree_minutes"))
 _MOST_PAIRS = 6
 _MOST_SUGGESTIONS = 200
 
@@ -166,7 +168,10 @@ def _suggestions(inputs: Inputs) -> Table:
 
 def _record_map(inputs: Inputs) -> Iterator[Map]:
     located = inputs.records.table.filter(pl.col("longitude").is_not_null())
-    aside, flagged = pl.col("reason").is_not_null(), pl.col("flags").is_not_null()
+    aside, flagged = (
+        pl.col("reason").is_not_null(),
+        pl.col("flags").str.contains(_ANY_SINGLE_FLAG).fill_null(False),
+    )
     marks = [
         Marks(places_of(located.filter(rows)), label, colour, faint)
         for rows, label, colour, faint in (

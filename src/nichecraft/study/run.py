@@ -12,7 +12,7 @@ import polars as pl
 
 from nichecraft.errors import listing
 from nichecraft.files import atomic, file_stems, fingerprint, write_csv, write_json
-from nichecraft.records import derived_dataset, read_records, read_table
+from nichecraft.records import Gazetteers, derived_dataset, read_records, read_table
 from nichecraft.records.columns import assign_roles
 from nichecraft.sampling.observers import observer_ids
 from nichecraft.study import folder
@@ -75,18 +75,21 @@ def run_study(study: Study, workspace: Workspace) -> Results:
 
 def audit_study(study: Study, workspace: Workspace) -> Audit:
     """The full audit. It leaves the results of a run in the same folder as they are."""
-    study, inputs, notices = begin(study, workspace, (folder.AUDIT_FILE, audit_page(workspace)))
+    study, inputs, notices = begin(
+        study, workspace, (folder.AUDIT_FILE, page_name(workspace, "audit"))
+    )
     plan = AuditPlan(setting_of(study, inputs, workspace), study.audit)
     tasks = [Task(audit_species, plan, species) for species in species_of(study, inputs, workspace)]
     if not (workspace.root / folder.RESULTS_FILE).exists():
         record_study(study, inputs, workspace)
     findings = dict(zip(inputs.chosen, map(tuple, workspace.run("Auditing", tasks)), strict=True))
     write_findings(findings, workspace)
-    return Audit(study, inputs, findings, workspace.root / audit_page(workspace), notices)
+    return Audit(study, inputs, findings, workspace.root / page_name(workspace, "audit"), notices)
 
 
-def audit_page(workspace: Workspace) -> str:
-    return "audit.html" if (workspace.root / folder.RESULTS_FILE).exists() else folder.REPORT_FILE
+def page_name(workspace: Workspace, kind: str) -> str:
+    """The report, unless a run in the same folder has one."""
+    return f"{kind}.html" if (workspace.root / folder.RESULTS_FILE).exists() else folder.REPORT_FILE
 
 
 def begin(
@@ -118,6 +121,8 @@ def record_study(
         "categorical": list(inputs.variables.categorical),
         "checksums": _checksums(study, inputs, workspace.root),
     }
+    if gazetteers := Gazetteers(study.cleaning.gazetteers).checksums():
+        resolved["gazetteers"] = gazetteers
     if results:
         resolved["species"] = {
             name: {

@@ -15,6 +15,7 @@ from nichecraft import storage
 from nichecraft.errors import InputError, NichecraftError
 from nichecraft.files import fingerprint
 from nichecraft.progress import Progress
+from nichecraft.study.cluster import cluster
 from nichecraft.study.folder import Folder
 from nichecraft.study.tasks import Finished, Spilled, Task, Value, advance, key_of
 from nichecraft.threads import cores, thread_budget
@@ -37,13 +38,18 @@ class Workspace:
     """A study's folder and the workers that fill it."""
 
     def __init__(
-        self, root: Path, workers: int | None = None, progress: Progress | None = None
+        self,
+        root: Path,
+        workers: int | None = None,
+        progress: Progress | None = None,
+        scheduler: str | None = None,
     ) -> None:
         self.folder = Folder(root)
         self.root = self.folder.root
         self.progress: Progress = progress or (lambda stage, share: None)
         self.tasks_run = self.tasks_reused = 0
         self.workers = workers or cores()
+        self._scheduler = scheduler
         self._cache = self.folder.hidden / "tasks"
         self._used: set[str] = set()
         self._stack = ExitStack()
@@ -135,7 +141,8 @@ class Workspace:
         if not work:
             return
         step(0)
-        if self.workers == 1 or len(work) == 1 or total < _LEAST_TASKS_FOR_PROCESSES:
+        few = self.workers == 1 or len(work) == 1 or total < _LEAST_TASKS_FOR_PROCESSES
+        if few and not self._scheduler:
             for index, call in enumerate(work):
                 before = progressed
                 token = advance.set(partial(step, len(call)))
@@ -145,7 +152,7 @@ class Workspace:
                     advance.reset(token)
                 step(before + len(call) - progressed)
             return
-        threads = max(1, self.workers // len(work))
+        threads = 1 if self._scheduler else max(1, self.workers // len(work))
         futures = {
             self._pool.submit(_perform, call, batched, threads): i for i, call in enumerate(work)
         }
@@ -161,6 +168,8 @@ class Workspace:
 
     @cached_property
     def _pool(self) -> Any:
+        if self._scheduler:
+            return self._stack.enter_context(cluster(self._scheduler, self.root))
         from joblib.externals.loky import ProcessPoolExecutor
 
         pool = ProcessPoolExecutor(

@@ -6,6 +6,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats, Ints
 from nichecraft.compiled import kernel
+from nichecraft.models.scorers.additive import Additive
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.perceptron import logistic_in_place
 from nichecraft.storage import Stored
@@ -42,33 +43,45 @@ class Ranks(Stored, kind="ranks"):
 
 
 @dataclass(frozen=True, eq=False)
-class Network(Scorer, kind="network"):
-    """The logistic of `offset` plus a weighted sum of rectified units."""
+class Network(Stored, kind="network"):
+    """A weighted sum of rectified units."""
 
     ranks: Ranks
     hidden: Floats
     """A row for each unit: its bias, then its weights; float32."""
     output: Floats
-    offset: float = 0.0
 
     def __post_init__(self) -> None:
         shape = len(self.output), len(self.ranks.bases) + 1
         self.require(self.hidden.shape == shape and self.output.ndim == 1, "layers do not fit")
 
-    @property
-    def predictors(self) -> int:
-        return self.ranks.predictors
-
-    def log_odds(self, layers: Floats) -> Floats:
+    def __call__(self, layers: Floats) -> Floats:
+        """Any layers after those that it was fitted on are passed over."""
+        layers = layers[: self.ranks.predictors]
         total = np.zeros(layers.shape[1], dtype=np.float32)
         unit = np.empty(_BLOCK, dtype=np.float32)
         for start in range(0, len(total), 16 * _BLOCK):
             part = slice(start, start + 16 * _BLOCK)
             _add_units(self.ranks(layers[:, part]), self.hidden, self.output, unit, total[part])
-        return np.add(total, self.offset, dtype=np.float64)
+        return total.astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class AdjustedNetwork(Scorer, kind="adjusted_network"):
+    """The logistic of a network plus an additive model."""
+
+    network: Network
+    adjustment: Additive
+
+    def __post_init__(self) -> None:
+        self.require(self.network.ranks.predictors <= self.predictors, "too few predictors")
+
+    @property
+    def predictors(self) -> int:
+        return self.adjustment.predictors
 
     def _score(self, layers: Floats) -> Floats:
-        return logistic_in_place(self.log_odds(layers))
+        return logistic_in_place(self.network(layers) + self.adjustment.linear_predictor(layers))
 
 
 @kernel

@@ -1,0 +1,96 @@
+"""Tuning and ensembles of small models for plain tables, as scikit-learn estimators."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nichecraft.errors import InputError
+from nichecraft.fitting.catalogue import Grid
+from nichecraft.fitting.fit import Fitted
+from nichecraft.fitting.learners import Learner, learner_for
+from nichecraft.fitting.recipe import Recipe
+from nichecraft.fitting.settings import Criterion, Tuning
+from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
+from nichecraft.models.scorers.base import Scorer
+from nichecraft.partitions import random_folds
+from nichecraft.sample import Evidence, Sample, Variables
+
+
+class Tuned(SuitabilityModel):
+    """The best of a grid of parameters, chosen by cross-validation and fitted to all the rows.
+
+    It takes any classifier. Its folds are random; a study tunes on its spatial blocks.
+    After fitting, `best_` holds the chosen parameters and `trials_` the score of each setting.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        grid: Grid,
+        *,
+        criterion: Criterion = "auc",
+        cv: int = 4,
+        categorical: Categorical = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.grid = grid
+        self.criterion = criterion
+        self.cv = cv
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def _fit(self, training: Training) -> Scorer:
+        tuning = Tuning(grid={"model": self.grid}, criterion=self.criterion)
+        scorer, details = _fit_table(
+            learner_for("model", self.estimator, {}, tuning), training, self.cv, self._rng()
+        )
+        self.best_, self.trials_ = details.get("tuned", {}), details.get("trials", [])
+        return scorer
+
+
+class SmallModels(SuitabilityModel):
+    """A model for each pair of continuous predictors, weighted by its cross-validated Somers' D.
+
+    Choose it for species with too few records for one model of all the predictors (Breiner et al.
+    2015). After fitting, `weights_` holds each pair's share.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        cv: int = 4,
+        categorical: Categorical = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def _fit(self, training: Training) -> Scorer:
+        scorer, details = _fit_table(
+            Learner("model", self.estimator, small_models=True), training, self.cv, self._rng()
+        )
+        self.weights_ = details["weights"]
+        return scorer
+
+
+def _fit_table(
+    learner: Learner, training: Training, folds: int, rng: np.random.Generator
+) -> tuple[Scorer, dict[str, Any]]:
+    if not isinstance(folds, int) or folds < 2:
+        raise InputError(f"cv must be a number of folds, 2 or more, not {folds!r}.")
+    rows = Sample.of(training.X, training.present, weight=training.weight)
+    classed = tuple(np.compress(training.categorical, training.names).tolist())
+    # As records with absences, the rows are used exactly as they are.
+    evidence = Evidence(rows, rows[:0], rows[:0], Variables(training.names, classed))
+    seed = int(rng.integers(2**31 - 1))
+    recipe = Recipe((replace(learner, random_inner_folds=folds),))
+    fitted: Fitted = recipe.fit(evidence, random_folds(rows, folds, seed), seed).models[
+        learner.name
+    ]
+    assert isinstance(fitted.scorer, Scorer)
+    return fitted.scorer, fitted.details

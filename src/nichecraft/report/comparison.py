@@ -1,0 +1,207 @@
+"""The report of a comparison of methods."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nichecraft.figures import Plot, Series
+from nichecraft.files import write_text
+from nichecraft.metrics.comparison import Ranking
+from nichecraft.report.page import page
+from nichecraft.report.parts import Figures, Section, Table
+from nichecraft.report.study_sections import records_section
+from nichecraft.report.wording import counted, of_records, title_of
+from nichecraft.study.comparison import PARTITIONS, MethodComparison
+from nichecraft.study.workspace import Workspace
+
+_METRICS = {"auc": "AUC", "auc_prg": "AUC-PRG", "cor": "COR"}
+_PAPER_MEMBERS = ("lasso", "gam", "maxent", "brt", "rf")
+
+
+def write_comparison(compared: MethodComparison, workspace: Workspace) -> None:
+    study = compared.study
+    html = page(
+        study,
+        subject=f"{len(study.model_names)} methods on {len(compared.trials):,} species",
+        verb="compare",
+        summary=[conclusion(compared), of_records(compared.inputs)],
+        notes=compared.notices,
+        overview=Table([], []),
+        left_out=Table(["Not compared", "Why"], list(compared.left_out.items())),
+        findings=(),
+        before=[
+            *(_partition(compared, name) for name in PARTITIONS),
+            *_ensembles(compared),
+            _extrapolation(compared),
+        ],
+        chapters=[],
+        after=[records_section(compared.inputs, study.report.hide_places)],
+    )
+    with workspace.writing(compared.report) as path:
+        write_text(path, html)
+
+
+def conclusion(compared: MethodComparison) -> str:
+    spatial, random = (compared.table(name, "auc").mean(axis=0) for name in PARTITIONS)
+    best = int(spatial.argmax())
+    on = "the survey's sites" if compared.inputs.survey else "held-out records"
+    text = (
+        f"On {on}, with spatially separate folds, the best mean AUC is that of "
+        f"{title_of(compared.study.model_names[best])}: {spatial[best]:.3f}. "
+        f"Random folds of the same sizes change the methods' AUC by {(random - spatial).mean():+.3f} on average."
+    )
+    if (ranking := compared.rankings.get(("spatial", "auc"))) is None:
+        return text + " One species cannot show which method is better in general."
+    if ranking.p_value > 0.05:
+        return (
+            text
+            + f" The methods do not differ clearly (Friedman's aligned-rank test, p = {ranking.p_value:.2g})."
+        )
+    alike = int((ranking.pairwise_p[best] > 0.05).sum())
+    return (
+        text
+        + f" The methods differ (Friedman's aligned-rank test, p = {ranking.p_value:.2g}); {counted(alike, 'other')} cannot be told from the best."
+    )
+
+
+def _three(value: float, sign: str = "") -> Figures:
+    return Figures(f"{value:{sign}.3f}".replace("-", "−"))
+
+
+def _partition(compared: MethodComparison, partition: str) -> Section:
+    names, title = compared.study.model_names, f"{partition.capitalize()} folds"
+    species = Table(
+        ["Species", *names],
+        [
+            [name, *map(_three, row)]
+            for name, row in zip(compared.trials, compared.table(partition, "auc"), strict=True)
+        ],
+        "AUC by species",
+    )
+    if not compared.rankings:
+        return Section(title, tables=[species], anchor=partition)
+    rankings = {metric: compared.rankings[partition, metric] for metric in _METRICS}
+    auc, *others = (_ranks(names, label, rankings[metric]) for metric, label in _METRICS.items())
+    figures = [_diagram(names, label, rankings[metric]) for metric, label in _METRICS.items()]
+    return Section(title, tables=[auc], figures=figures, more=[*others, species], anchor=partition)
+
+
+def _ranks(names: list[str], metric: str, ranking: Ranking) -> Table:
+    rows = [
+        [
+            title_of(names[at]),
+            _three(ranking.mean[at]),
+            _three(ranking.standard_error[at]),
+            _three(ranking.difference[at], "+"),
+            Figures(f"{ranking.mean_rank[at]:.2f}"),
+            *(round(share) for share in ranking.top_shares[:, at].tolist()),
+        ]
+        for at in np.argsort(ranking.mean_rank, kind="stable")
+    ]
+    header = [
+        "Method",
+        f"Mean {metric}",
+        "SE",
+        "From the species' average",
+        "Mean rank",
+        "Best, %",
+        "Top 2, %",
+        "Top 3, %",
+    ]
+    return Table(
+        header,
+        rows,
+        f"{metric}. Friedman's aligned-rank test: T = {ranking.statistic:.1f}, p = {ranking.p_value:.2g}.",
+    )
+
+
+def _diagram(names: list[str], metric: str, ranking: Ranking) -> Plot:
+    order = np.argsort(ranking.mean_rank, kind="stable").tolist()
+    ranks = ranking.mean_rank[order]
+    series = [Series("points", np.arange(len(order)), ranks, colour="#0b7a5f")]
+    for level, bar in enumerate(ranking.alike(), start=1):
+        ends = np.array([order.index(bar[0]), order.index(bar[-1])])
+        series.append(
+            Series(
+                "line",
+                ends,
+                np.full(2, ranks[0] - level * (0.06 * np.ptp(ranks) + 0.02)),
+                colour="#39424c",
+            )
+        )
+    caption = f"Mean rank by {metric}; lower is better. A bar spans methods that do not differ at 5%, after Shaffer's correction."
+    return Plot(
+        caption, "", "Mean rank", tuple(series), categories=tuple(names[at] for at in order)
+    )
+
+
+def _ensembles(compared: MethodComparison) -> Iterator[Section]:
+    study, rows = compared.study, []
+    members = {rule: list(study.models) for rule in map(str, study.ensemble.rules)}
+    if "ensemble" in study.models:
+        members["ensemble"] = [name for name in _PAPER_MEMBERS if name in study.models]
+    for partition in PARTITIONS:
+        table = compared.table(partition, "auc")
+        for ensemble, names in members.items():
+            if not names:
+                continue
+            own, others = (
+                table[:, study.model_names.index(ensemble)],
+                table[:, [study.model_names.index(name) for name in names]],
+            )
+            best = int(others.mean(axis=0).argmax())
+            wins = round(100 * float((own >= others.max(axis=1)).mean()))
+            rows.append(
+                [
+                    title_of(ensemble),
+                    partition,
+                    _three(own.mean()),
+                    title_of(names[best]),
+                    _three(others[:, best].mean()),
+                    _three(others.max(axis=1).mean()),
+                    wins,
+                ]
+            )
+    if rows:
+        header = [
+            "Ensemble",
+            "Folds",
+            "AUC",
+            "Best member overall",
+            "Its AUC",
+            "Each species' best member",
+            "Species where it beats them all, %",
+        ]
+        caption = "Each species' best member is picked with hindsight, which no real study can do."
+        yield Section(
+            "Ensembles and their members", tables=[Table(header, rows, caption)], anchor="ensembles"
+        )
+
+
+def _extrapolation(compared: MethodComparison) -> Section:
+    shares = {
+        partition: np.array(
+            [
+                100 * trials[partition].extrapolated / trials[partition].tested
+                for trials in compared.trials.values()
+            ]
+        )
+        for partition in PARTITIONS
+    }
+    series = tuple(
+        Series(
+            "points", shares[partition], compared.table(partition, "auc").mean(axis=1), partition
+        )
+        for partition in PARTITIONS
+    )
+    text = (
+        "A test site is extrapolated to if its MESS against the fold's training rows is negative: "
+        f"{shares['spatial'].mean():.1f}% of them with spatial folds, and {shares['random'].mean():.1f}% with random ones."
+    )
+    figure = Plot(
+        "Each species, under each kind of folds.",
+        "Extrapolated test sites, %",
+        "Mean AUC of the methods",
+        series,
+    )
+    return Section("Extrapolation", [text], figures=[figure], anchor="extrapolation")

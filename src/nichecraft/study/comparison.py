@@ -1,0 +1,164 @@
+"""Comparing methods across the species of a study."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nichecraft.errors import InputError, TooFewRecords
+from nichecraft.files import write_csv
+from nichecraft.fitting.protocols import METRICS, Trial, run_trial
+from nichecraft.fitting.recipe import Recipe
+from nichecraft.metrics.comparison import Ranking, rank_methods
+from nichecraft.partitions.matched import size_matched
+from nichecraft.positions import precise_test_rows
+from nichecraft.sampling.comparison import scoring_rows
+from nichecraft.study.analysis import recipe_of
+from nichecraft.study.communities import species_of
+from nichecraft.study.folder import RESULTS_FILE
+from nichecraft.study.inputs import Inputs
+from nichecraft.study.run import begin, page_name, record_study
+from nichecraft.study.settings import Study
+from nichecraft.study.species import Setting, Species, prepare, reduced, setting_of
+from nichecraft.study.tasks import Task
+from nichecraft.study.workspace import Workspace
+
+PAPER_MODELS = (
+    "glm",
+    "lasso",
+    "gam",
+    "mars",
+    "maxent",
+    "brt",
+    "rf",
+    "rf_shallow",
+    "svm",
+    "ensemble",
+)
+PARTITIONS = ("spatial", "random")
+SCORES_FILE, RANKS_FILE = "comparison_scores.csv", "comparison_ranks.csv"
+
+
+@dataclass(eq=False)
+class MethodComparison:
+    study: Study
+    inputs: Inputs
+    trials: dict[str, dict[str, Trial]]
+    """By species and partition."""
+    left_out: dict[str, str]
+    report: Path
+    notices: list[str]
+
+    def table(self, partition: str, metric: str) -> np.ndarray:
+        """Species by models. A correlation that is undefined, for a flat map, counts as 0."""
+        models = self.study.model_names
+        return np.nan_to_num(
+            [
+                [trials[partition].scores[model][metric] for model in models]
+                for trials in self.trials.values()
+            ]
+        )
+
+    @cached_property
+    def rankings(self) -> dict[tuple[str, str], Ranking]:
+        """By partition and metric; empty for a single species."""
+        several = len(self.trials) > 1
+        return {
+            (p, metric): rank_methods(self.table(p, metric))
+            for p in PARTITIONS
+            for metric in METRICS
+            if several
+        }
+
+    def scores(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            {"species": name, "model": model, "partition": partition}
+            | scores
+            | {"test_sites": trial.tested, "extrapolated": trial.extrapolated}
+            for name, trials in self.trials.items()
+            for partition, trial in trials.items()
+            for model, scores in trial.scores.items()
+        )
+
+    def ranks(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "partition": partition,
+                "metric": metric,
+                "model": model,
+                "mean": ranking.mean[at],
+                "standard_error": ranking.standard_error[at],
+                "mean_rank": ranking.mean_rank[at],
+                "difference": ranking.difference[at],
+            }
+            | {
+                f"top_{top}_pct": shares[at]
+                for top, shares in enumerate(ranking.top_shares, start=1)
+            }
+            | {"friedman_p": ranking.p_value}
+            for (partition, metric), ranking in self.rankings.items()
+            for at, model in enumerate(self.study.model_names)
+        )
+
+
+def compare_study(study: Study, workspace: Workspace) -> MethodComparison:
+    if study.models == Study.model_fields["models"].default:
+        study = study.changed(models=PAPER_MODELS)
+    if len(study.model_names) < 2:
+        raise InputError("A comparison needs two models or more in --models.")
+    recipe, page = recipe_of(study), page_name(workspace, "comparison")
+    study, inputs, notices = begin(study, workspace, (page, SCORES_FILE, RANKS_FILE))
+    if not inputs.sample.has_places:
+        raise InputError("Comparing spatial with random folds needs coordinates.")
+    shared = setting_of(study, inputs, workspace), recipe, inputs.survey is not None
+    tasks = [
+        Task(_trials, shared, one)
+        for one in species_of(study, inputs, workspace, recipe.uses_joint)
+    ]
+    if not (workspace.root / RESULTS_FILE).exists():
+        record_study(study, inputs, workspace)
+    reuse = all(learner.can_be_saved for learner in recipe.learners)
+    outcomes = dict(
+        zip(inputs.chosen, workspace.run("Comparing methods", tasks, reuse=reuse), strict=True)
+    )
+    trials = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, dict)}
+    left_out = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, str)}
+    if not trials:
+        raise InputError(
+            "No species could be compared: {}: {}.".format(*next(iter(left_out.items())))
+        )
+    compared = MethodComparison(study, inputs, trials, left_out, workspace.root / page, notices)
+    for name, table in ((SCORES_FILE, compared.scores()), (RANKS_FILE, compared.ranks())):
+        with workspace.writing(name) as path:
+            write_csv(path, table)
+    return compared
+
+
+def _trials(shared: tuple[Setting, Recipe, bool], species: Species) -> dict[str, Trial] | str:
+    """The species' scores under each partition, or why it has none."""
+    setting, plain, on_survey = shared
+    try:
+        prepared = prepare(setting, species)
+        evidence, recipe, survey = (
+            prepared.evidence,
+            prepared.recipe(plain, setting),
+            species.survey,
+        )
+        if survey is None:
+            test, _ = precise_test_rows(scoring_rows(evidence), evidence, recipe.position)
+        else:
+            test = replace(survey, X=reduced(survey.X, setting.variables, prepared.reduction))
+        if on_survey and survey is None:
+            raise TooFewRecords("the survey does not cover it")
+        partitions = (
+            prepared.partition,
+            size_matched(prepared.partition, evidence, test, prepared.seed),
+        )
+        return {
+            name: run_trial(recipe, evidence, partition, test, prepared.seed)
+            for name, partition in zip(PARTITIONS, partitions, strict=True)
+        }
+    except InputError as error:
+        return str(error).rstrip(".")
