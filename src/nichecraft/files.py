@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 PARTIAL_SUFFIX = ".partial"
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+# A signed number, or an extent as ODMAP writes one, starts like a formula but cannot be one.
+_NUMBERS = r"^[+-][\d.,]+([eE][+-]?\d+|( -?[\d.,]+){3} \(xmin, xmax, ymin, ymax\))?$"
 _LONGEST_STEM = 80
 LARGEST_WHOLLY_CHECKED = 64 * 2**20
 _SAMPLES, _SAMPLE_BYTES = 63, 2**16
@@ -75,7 +77,7 @@ def write_csv(path: Path, table: pl.DataFrame) -> None:
     import polars as pl
 
     def defused(text: pl.Expr) -> pl.Expr:
-        is_number = text.str.contains(r"^[+-][\d.,]+([eE][+-]?\d+)?$")
+        is_number = text.str.contains(_NUMBERS)
         is_formula = text.str.contains(r"^[=+\-@\t\r]") & ~is_number
         return pl.when(is_formula).then("'" + text).otherwise(text)
 

@@ -1,11 +1,13 @@
 """Telling the user how far a run has come."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 Progress = Callable[[str, float], None]
 """Told a stage's name, and the share of it that is done. It may raise to cancel the run."""
+NOTICE = "Note: "
+"""A stage whose name starts so is a sentence for the user."""
 
 
 @contextmanager
@@ -26,15 +28,16 @@ def progress_bars(wanted: Progress | bool) -> Iterator[Progress]:
         console=console,
         transient=True,
     )
-    if not wanted or not (console.is_terminal or console.is_jupyter):
-        yield lambda stage, share: None
-        return
+    watched = wanted and (console.is_terminal or console.is_jupyter)
     stages: dict[str, Any] = {}
 
     def show(stage: str, share: float) -> None:
-        if stage not in stages:
-            stages[stage] = bars.add_task(stage, total=1)
-        bars.update(stages[stage], completed=share)
+        if stage.startswith(NOTICE) and wanted:
+            console.print(stage, markup=False, highlight=False, soft_wrap=True)
+        elif watched:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage, total=1)
+            bars.update(stages[stage], completed=share)
 
-    with bars:
+    with bars if watched else nullcontext():
         yield show

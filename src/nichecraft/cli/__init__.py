@@ -5,6 +5,7 @@ import sys
 import typer
 
 from nichecraft.cli import verbs
+from nichecraft.cli.app import app as web_app
 from nichecraft.cli.gazetteers import gazetteers
 from nichecraft.cli.gbif import gbif
 from nichecraft.errors import NichecraftError
@@ -25,6 +26,7 @@ for _command in (
     verbs.compare,
     verbs.init,
     verbs.demo,
+    web_app,
     gbif,
     gazetteers,
 ):

@@ -8,12 +8,13 @@ from typing import Any
 from markupsafe import Markup
 
 from nichecraft.diagnostics import Finding
-from nichecraft.files import write_text
-from nichecraft.report import study_sections, wording
+from nichecraft.files import write_csv, write_text
+from nichecraft.report import odmap, study_sections, wording
+from nichecraft.report.methods import methods_section
 from nichecraft.report.parts import Section, Table, templates
 from nichecraft.report.species_sections import species_sections
 from nichecraft.study.file import settings_text
-from nichecraft.study.folder import REPORT_FILE
+from nichecraft.study.folder import ODMAP_FILE, REPORT_FILE
 from nichecraft.study.results import Audit, Results
 from nichecraft.study.settings import Study
 from nichecraft.study.workspace import Workspace
@@ -36,6 +37,12 @@ def write_report(results: Results, workspace: Workspace) -> None:
         notes.append(
             f"Only the first {len(names):,} species have a section here (report.most_species); results.json has them all."
         )
+    after = [study_sections.predictors_section(results.inputs)]
+    if results.modelled:
+        protocol = odmap.protocol(results)
+        after += [methods_section(results), odmap.odmap_section(results, protocol)]
+        with workspace.writing(ODMAP_FILE) as path:
+            write_csv(path, protocol)
     html = page(
         study,
         subject=names[0] if alone and names else f"{len(results.species):,} species",
@@ -54,7 +61,7 @@ def write_report(results: Results, workspace: Workspace) -> None:
         ],
         chapters=chapters,
         chapters_title="Model" if alone else "Species",
-        after=[study_sections.predictors_section(results.inputs)],
+        after=after,
     )
     with workspace.writing(REPORT_FILE) as path:
         write_text(path, html)

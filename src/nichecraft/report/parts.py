@@ -42,6 +42,7 @@ class Section:
     thumbnails: Sequence[Map] = ()
     more: Sequence[Table] = ()
     """Tables that stay folded until they are wanted."""
+    references: Sequence[str] = ()
     anchor: str = ""
 
 

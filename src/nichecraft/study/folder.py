@@ -22,6 +22,7 @@ PERFORMANCE = OUTPUTS / "0_Model_performance"
 MODELS = OUTPUTS / "3_Models"
 SAMPLING = OUTPUTS / "4_Sampling"
 RESULTS_FILE, AUDIT_FILE, REPORT_FILE = "results.json", "audit.json", "report.html"
+ODMAP_FILE = "odmap.csv"
 SUPERSEDED = "superseded"
 _BEING_WRITTEN = ""
 
@@ -78,6 +79,11 @@ class Folder:
         """Whether we wrote this file, and nobody has changed it since."""
         recorded = self._ours.get(self._name(path))
         return recorded == _BEING_WRITTEN or (path.is_file() and recorded == fingerprint(path))
+
+    def bytes_written(self) -> int:
+        return sum(
+            path.stat().st_size for name in self._ours if (path := self.root / name).is_file()
+        )
 
     def require_free(self, paths: Iterable[Path]) -> None:
         if foreign := [self._name(path) for path in paths if path.exists() and not self.owns(path)]:

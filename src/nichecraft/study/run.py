@@ -12,6 +12,7 @@ import polars as pl
 
 from nichecraft.errors import listing
 from nichecraft.files import atomic, file_stems, fingerprint, write_csv, write_json
+from nichecraft.progress import NOTICE
 from nichecraft.records import Gazetteers, derived_dataset, read_records, read_table
 from nichecraft.records.columns import assign_roles
 from nichecraft.sampling.observers import observer_ids
@@ -19,6 +20,7 @@ from nichecraft.study import folder
 from nichecraft.study.analysis import Files, Plan, analyse, recipe_of
 from nichecraft.study.auditing import AuditPlan, audit_species, write_findings
 from nichecraft.study.communities import species_of
+from nichecraft.study.estimate import estimate, require_room
 from nichecraft.study.file import STUDY_FILE, portable, recorded_checksums, write_study
 from nichecraft.study.inputs import Inputs, input_files, read_inputs
 from nichecraft.study.mapping import write_maps
@@ -28,13 +30,17 @@ from nichecraft.study.species import setting_of
 from nichecraft.study.tasks import Task
 from nichecraft.study.workspace import Workspace
 
-SUMMARIES = (folder.RESULTS_FILE, folder.AUDIT_FILE, folder.REPORT_FILE)
+SUMMARIES = (folder.RESULTS_FILE, folder.AUDIT_FILE, folder.REPORT_FILE, folder.ODMAP_FILE)
 
 
 def run_study(study: Study, workspace: Workspace) -> Results:
     """Everything but the report."""
     recipe = recipe_of(study)
     study, inputs, notices = begin(study, workspace, SUMMARIES)
+    needed = estimate(study, inputs, workspace.workers)
+    require_room(needed, workspace.root, workspace.folder.bytes_written())
+    if needed.is_long:
+        workspace.progress(f"{NOTICE}From scratch, this run takes {needed}.", 1)
     plan = Plan(
         setting_of(study, inputs, workspace),
         recipe,

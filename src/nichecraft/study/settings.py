@@ -33,6 +33,7 @@ from nichecraft.sampling.constraints import ConstraintMethod
 from nichecraft.sampling.thinning import Thinning
 from nichecraft.sampling.training import Sampling
 from nichecraft.settings import Settings
+from nichecraft.study.answers import Answers
 
 CURRENT = "current"
 
@@ -155,6 +156,7 @@ class Study(Settings):
     maps: Mapping = Field(default_factory=Mapping)
     overprediction: Overprediction = Field(default_factory=Overprediction)
     report: Reporting = Field(default_factory=Reporting)
+    odmap: Answers = Field(default_factory=Answers)
 
     out: SkipJsonSchema[Path | None] = Field(None, exclude=True)
     """The folder for results. A study file's own folder serves."""
