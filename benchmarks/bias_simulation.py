@@ -81,6 +81,8 @@ def cases(
 
 
 def recovery(evidence: Evidence, cells: np.ndarray, truth: np.ndarray, bias: Bias) -> float:
+    if bias.method in ("pw-ooa", "observer") and (evidence.group.observer == NOBODY).all():
+        return np.nan
     rows = training_rows(evidence, Sampling(choose_correction(evidence, bias).bias), seed=0)
     model = Maxent(output="raw").fit(rows.sample.X, rows.sample.present, rows.sample.weight)
     suitability = model.predict_proba(cells)[:, 1]
@@ -92,6 +94,7 @@ def main() -> None:
     parser.add_argument("--landscapes", type=int, default=20)
     parser.add_argument("--species", type=int, default=4, help="species scored in each landscape")
     parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--world", action="append", choices=SCENARIOS)
     options = parser.parse_args()
 
     def row(name: str) -> list[object]:
@@ -102,7 +105,7 @@ def main() -> None:
         ]
         return [name, *(f"{mean:.3f}" for mean in np.mean(scores, axis=0))]
 
-    harness.print_table(["world", *METHODS], map(row, SCENARIOS))
+    harness.print_table(["world", *METHODS], map(row, options.world or SCENARIOS))
 
 
 if __name__ == "__main__":
