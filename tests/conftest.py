@@ -61,3 +61,52 @@ def write_raster():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def world():
+    from nichecraft.simulate import virtual_world
+
+    return virtual_world(size=60, species=6, observers=20, records=1500, seed=3)
+
+
+@pytest.fixture(scope="session")
+def files(world, tmp_path_factory):
+    """The simulated world as a user's files. Tests read them, and never change them."""
+    folder = tmp_path_factory.mktemp("world")
+    world.write(folder / "records.csv", folder / "env")
+    world.survey(300).write_csv(folder / "survey.csv")
+    return SimpleNamespace(
+        records=folder / "records.csv", env=folder / "env", survey=folder / "survey.csv"
+    )
+
+
+@pytest.fixture
+def study(world, files, tmp_path):
+    """A quick study of one species, with the others as its target group."""
+    from nichecraft import Study
+
+    return Study(
+        records=files.records,
+        predictors=files.env,
+        species=world.species[0],
+        models="maxent",
+        bias="tgob",
+        workers=1,
+        out=tmp_path / "out",
+    )
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process, and returns its exit code and all that it printed."""
+    from nichecraft.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["nichecraft", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed, code = "".join(capsys.readouterr()), ended.value.code
+        return (1, printed + code) if isinstance(code, str) else (code or 0, printed)
+
+    return run

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -128,3 +129,24 @@ def test_clamping_holds_the_response_flat_beyond_the_training_range():
     free = Maxent(features="l", clamp=False).fit(X, y).predict_as([edge, beyond], "raw")
     assert clamped[0] == clamped[1]
     assert free[1] < free[0] / 10
+
+
+@pytest.mark.parametrize("reference", ["nsw01"], indirect=True)
+@pytest.mark.parametrize(
+    ("rule", "column"),
+    [
+        ("cumulative_1", "Fixed cumulative value 1"),
+        ("cumulative_10", "Fixed cumulative value 10"),
+        ("balance", "Balance training omission, predicted area and threshold value"),
+        ("entropy", "Equate entropy of thresholded and original distributions"),
+    ],
+)
+def test_the_jars_own_thresholds(reference, fitted, rule, column):
+    results = pl.read_csv(reference.folder / "maxentResults.csv", truncate_ragged_lines=True)
+    (expected,) = (
+        results[name][0]
+        for name in results.columns
+        if name.replace(",", "") == f"{column} Cloglog threshold".replace(",", "")
+    )
+    # The jar also counts test sites among its candidates, so neighbours may be picked.
+    assert fitted.own_thresholds()[rule] == pytest.approx(expected, abs=0.02)

@@ -117,13 +117,12 @@ def of_run(results: Results) -> None:
         )
     if results.modelled:
         table(rows)
-    left = [result for result in results.species.values() if result.status != "ok"]
-    for result in sorted(left, key=lambda result: result.status)[:_MOST_LINES]:
-        say(f"{result.status.capitalize()} {result.name}: {str(result.reason).rstrip('.')}.")
-    if len(left) > _MOST_LINES:
-        say(
-            f"... and {len(left) - _MOST_LINES:,} more that were not modelled, listed in the report"
-        )
+    left: dict[tuple[str, str], list[str]] = {}
+    for result in results.species.values():
+        if result.status != "ok":
+            left.setdefault((result.status, str(result.reason)), []).append(result.name)
+    for (status, reason), names in sorted(left.items())[:_MOST_LINES]:
+        say(f"{status.capitalize()} {listing(names, 3)}: {reason.rstrip('.')}.")
     troubled = [
         name
         for name in results.modelled

@@ -133,7 +133,7 @@ class _Mapper:
         )
 
     def outputs(self) -> Iterator[tuple[Any, Output]]:
-        def output(path: str, description: str, classes: bool, **tags: object) -> Output:
+        def output(path: str, description: str, classes: bool, /, **tags: object) -> Output:
             tags = {"species": self.model.species} | tags
             return Output(Path(path), description, classes, tags, self.compress)
 

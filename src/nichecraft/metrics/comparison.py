@@ -30,8 +30,18 @@ class Ranking:
     """Of Friedman's aligned-rank test that all methods are alike."""
     pairwise_p: Floats
     """Corrected by Shaffer's static method; NaN on the diagonal."""
-    critical_difference: float
-    """Nemenyi's, between mean ranks."""
+    species: int
+
+    @property
+    def critical_difference(self) -> float:
+        """Nemenyi's, between mean ranks."""
+        from scipy.stats import studentized_range
+
+        k, n = len(self.mean), self.species
+        return float(
+            studentized_range.ppf(1 - SIGNIFICANCE, k, k * (n - 1))
+            * np.sqrt(k * (k + 1) / (12 * n))
+        )
 
     def alike(self) -> list[list[int]]:
         """The bars of the post-hoc diagram: runs of methods, best first, whose ends do not differ."""
@@ -67,7 +77,6 @@ def rank_methods(scores: ArrayLike) -> Ranking:
     statistic = float((k - 1) * between / within)
     z = np.abs(totals[:, None] - totals) / n / np.sqrt(k * (cells + 1) / 6)
     places = np.array([np.unique(-row, return_inverse=True)[1] for row in table])
-    studentised = stats.studentized_range.ppf(1 - SIGNIFICANCE, k, k * (n - 1))
     return Ranking(
         mean=table.mean(axis=0),
         standard_error=table.std(axis=0, ddof=1) / np.sqrt(n),
@@ -77,7 +86,7 @@ def rank_methods(scores: ArrayLike) -> Ranking:
         statistic=statistic,
         p_value=float(stats.chi2.sf(statistic, k - 1)),
         pairwise_p=_shaffer(2 * stats.norm.sf(z)),
-        critical_difference=float(studentised * np.sqrt(k * (k + 1) / (12 * n))),
+        species=n,
     )
 
 

@@ -21,3 +21,8 @@ def require_positive(name: str, value: object, or_zero: bool = False) -> None:
     if not isinstance(value, Real) or not (0 < float(value) < inf or (or_zero and value == 0)):
         bound = "of at least" if or_zero else "above"
         raise InputError(f"{name} must be a number {bound} zero, not {value!r}.")
+
+
+def require_at_most(name: str, value: float, most: int) -> None:
+    if value > most:
+        raise InputError(f"{name} must be at most {most}, not {value!r}.")

@@ -103,16 +103,19 @@ class Reader:
     """The open files of some predictors. It serves one thread at a time."""
 
     def __init__(self, predictors: Predictors) -> None:
-        self._predictors = predictors
+        self._predictors, self._buffer = predictors, np.empty(0, np.float32)
         self._methods = [resampling_for(layer, predictors.grid) for layer in predictors.layers]
         sources = {layer.source for layer in predictors.layers}
         with gdal_settings():
             self._datasets = {source: open_dataset(source) for source in sources}
 
     def read(self, window: Window) -> Floats:
-        """Float32 layers by rows by columns."""
+        """Float32 layers by rows by columns, valid until the next read."""
         layers, target = self._predictors.layers, self._predictors.grid.crop(window)
-        values = np.empty((len(layers), window.height, window.width), np.float32)
+        size = len(layers) * target.size
+        if size > len(self._buffer):  # fresh memory for every tile would cost as much as reading
+            self._buffer = np.empty(size, np.float32)
+        values = self._buffer[:size].reshape(len(layers), window.height, window.width)
         with gdal_settings():
             for layer, how, out in zip(layers, self._methods, values, strict=True):
                 read_onto(layer, self._datasets[layer.source], target, how, out)

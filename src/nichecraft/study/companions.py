@@ -8,6 +8,7 @@ import polars as pl
 
 from nichecraft.errors import InputError, listing
 from nichecraft.records import Reading, Records, read_records, read_table
+from nichecraft.records.columns import assign_roles
 from nichecraft.records.coordinates import NoCRS
 from nichecraft.records.responses import binary_columns, names_a_species
 from nichecraft.study.settings import Study
@@ -48,12 +49,13 @@ def read_companion(
 def read_survey(source: Path, study: Study, species: Sequence[str]) -> Records:
     """A 0/1 column for each species, or one such column with or without a column of species."""
     table = read_table(source)
+    latitude = assign_roles(table.columns, Reading()).get("latitude")  # may be called y
     by_key = {species_key(name): name for name in species}
     named = [column for column in table.columns if species_key(column) in by_key]
     generic = [
         column
         for column in table.columns
-        if column in study.reading.response or not names_a_species(column)
+        if column in study.reading.response or (not names_a_species(column) and column != latitude)
     ]
     if not named and not generic:
         raise InputError(

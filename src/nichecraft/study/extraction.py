@@ -22,6 +22,8 @@ class Extraction:
 
 
 def extraction_of(study: Study) -> Extraction:
+    if study.position.obscured == "auto":  # only a model can use a hidden place, as a wide disc
+        study = study.changed(position={"obscured": "never"})
     inputs = read_inputs(study)
     sample, variables = inputs.sample, inputs.variables
     if clashing := set(COLUMNS) & set(variables.names):

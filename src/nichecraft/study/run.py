@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nichecraft.errors import listing
+from nichecraft.errors import InputError, listing
 from nichecraft.files import atomic, file_stems, fingerprint, write_csv, write_json
 from nichecraft.progress import NOTICE
 from nichecraft.records import Gazetteers, derived_dataset, read_records, read_table
@@ -67,6 +67,9 @@ def run_study(study: Study, workspace: Workspace) -> Results:
         models,
         notices=notices,
     )
+    failures = {one.reason for one in results.species.values() if one.is_failure}
+    if len(failures) == 1 and not results.modelled:  # then it is the study that is at fault
+        raise InputError(str(failures.pop()))
     if foreign := [learner.name for learner in recipe.learners if not learner.can_be_saved]:
         notices.append(
             f"{listing(foreign)} is not a nichecraft model, so the fitted models are not saved."

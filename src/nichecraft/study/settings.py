@@ -247,7 +247,7 @@ class Study(Settings):
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | {
         key: merged(base[key], value)
-        if value and isinstance(value, dict) and isinstance(base.get(key), dict)
+        if isinstance(value, dict) and value and isinstance(base.get(key), dict)
         else value
         for key, value in changes.items()
     }

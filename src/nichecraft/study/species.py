@@ -16,6 +16,7 @@ from nichecraft.partitions import Partition, Partitioning, make_partition
 from nichecraft.positions import Positioning, surroundings_of
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.collinearity import Collinearity, Reduction, reduce_predictors
+from nichecraft.predictors.names import require_name
 from nichecraft.sample import NOBODY, Evidence, Sample, Variables
 from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_choice import Calibration, calibration_area
@@ -173,9 +174,12 @@ def prepare(setting: Setting, species: Species) -> Prepared:
         whole = replace(whole, grid=predictors.grid, surroundings=surroundings)
 
     described = Sample.join(background, records) if len(background) else records
-    variables = setting.variables
+    variables, collinearity = setting.variables, setting.collinearity
+    protected = [require_name(name, variables.names) for name in collinearity.protected]
+    protected += [name for name in setting.sampling.bias.covariates if name in variables.names]
+    collinearity = collinearity.model_copy(update={"protected": tuple(protected)})
     reduction = reduce_predictors(
-        described.X, variables.names, variables.categorical, setting.collinearity, described.weight
+        described.X, variables.names, variables.categorical, collinearity, described.weight
     )
     evidence = whole.with_predictors(reduction.outputs, lambda X: reduced(X, variables, reduction))
     correction = choose_correction(

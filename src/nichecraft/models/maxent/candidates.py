@@ -58,28 +58,28 @@ class Candidates:
     def __init__(self, training: Training, classes: str, multiplier: float) -> None:
         layers = np.ascontiguousarray(training.X.T)
         self.levels = Levels.of(layers)
-        present, self.categorical = training.present, training.categorical
-        keys = self.levels.row_keys()
-        known = np.sort(keys[~present])
-        nearest = known[known.searchsorted(keys[present]).clip(max=len(known) - 1)]
-        in_background = ~present
-        in_background[present] = nearest != keys[present]
+        self.categorical, keys = training.categorical, self.levels.row_keys()
+        found, found_weight = _distinct(keys, training.weight, training.present)
+        others, other_weight = _distinct(keys, training.weight, ~training.present)
+        nearest = keys[others].searchsorted(keys[found]).clip(max=len(others) - 1)
+        is_new = keys[others[nearest]] != keys[found]
+        in_background = np.concatenate([others, found[is_new]])
 
-        self.background = layers.compress(in_background, axis=1)
-        self.background_weight = training.weight[in_background]
-        self._codes = self.levels.codes.compress(in_background, axis=1)
+        self.background = layers.take(in_background, axis=1)
+        self.background_weight = np.concatenate([other_weight, found_weight[is_new]])
+        self._codes = self.levels.codes.take(in_background, axis=1)
         self.limits = np.column_stack([self.background.min(axis=1), self.background.max(axis=1)])
-        self.presences = float(training.weight[present].sum())
+        self.presences = float(found_weight.sum())
         self.predictor = np.repeat(np.arange(len(layers)), np.diff(self.levels.starts))
         self.knot = (self.levels.value + np.roll(self.levels.value, -1)) / 2
         self._pairs = _pairs(np.flatnonzero(~self.categorical), classes)
         self.polynomials = len(self._pairs)
         self._with_ones = np.vstack([self.background, np.ones(self.background.shape[1])])
 
-        share = training.weight[present] / self.presences
-        codes = self.levels.codes.compress(present, axis=1)
+        share = found_weight / self.presences
+        codes = self.levels.codes.take(found, axis=1)
         self._polynomial_ranges = self._ranges_of_polynomials()
-        at_presences = np.vstack([layers[:, present], np.ones(len(share))])[self._pairs].prod(1)
+        at_presences = np.vstack([layers[:, found], np.ones(len(share))])[self._pairs].prod(1)
         self.target = self._means(at_presences @ share, codes, share)
         self.penalty = multiplier * np.concatenate(
             [
@@ -177,6 +177,18 @@ class Candidates:
             holds_all, 1 / (2 * self.presences * multiplier), of_classes
         )
         return penalty
+
+
+def _distinct(keys: Ints, weight: Floats, chosen: Mask) -> tuple[Ints, Floats]:
+    """One of the chosen rows for each key, in the keys' order, and the summed weight of each.
+
+    Where several solutions fit equally well, rounding picks one. This makes it the same one
+    however the rows were ordered or repeated.
+    """
+    rows = np.flatnonzero(chosen)
+    rows = rows[keys[rows].argsort()]
+    starts = np.flatnonzero(np.append(True, np.diff(keys[rows]) != 0))
+    return rows[starts], np.add.reduceat(weight[rows], starts)
 
 
 def _pairs(continuous: Ints, classes: str) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.compiled import kernel, vector_kernel
+from nichecraft.compiled import aligned_empty, kernel, vector_kernel
 from nichecraft.models.active_set import solve_l1_quadratic
 from nichecraft.models.maxent.candidates import Candidates
 from nichecraft.models.scorers.additive import CLASS, PRODUCT, VALUE, Additive
@@ -110,7 +110,8 @@ def _covariance(
 ) -> Floats:
     root = np.sqrt(mass)
     size = len(means) + -len(means) % 4
-    hessian, block = np.zeros((size, size)), np.zeros((size, _HESSIAN_ROWS))
+    hessian, block = np.zeros((size, size)), aligned_empty(size, _HESSIAN_ROWS)
+    block[len(means) :] = 0
     for start in range(0, len(mass), _HESSIAN_ROWS):
         weights = root[start : start + _HESSIAN_ROWS]
         _fill_centred(layers, start, structure, bounds, means, weights, block)

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.compiled import kernel, vector_kernel
+from nichecraft.compiled import aligned_empty, kernel, vector_kernel
 from nichecraft.models.scorers.base import Scorer
 
 VALUE, PRODUCT, STEP, CLASS, CURVE = range(5)
 Link = Literal["logistic", "cloglog", "exp", "identity"]
-_BLOCK = 256
+_BLOCK = 512
 
 
 class Term(NamedTuple):
@@ -87,7 +87,7 @@ class Additive(Scorer, kind="additive"):
 
     def linear_predictor(self, layers: Floats) -> Floats:
         total = np.full(layers.shape[1], self.intercept)
-        block = np.empty((self.predictors, _BLOCK))
+        block = aligned_empty(self.predictors + 1, _BLOCK)
         _add_terms(layers, self.limits, self.structure, self.numbers, block, total)
         if len(self.curves):
             _add_curves(layers, self.limits, self.structure, self.numbers, self.curves, total)
@@ -116,7 +116,10 @@ def _add_terms(
 ) -> None:
     # A block of cells stays in the first-level cache while every term passes over it.
     for start in range(0, len(total), _BLOCK):
-        out = total[start : start + _BLOCK]
+        part = total[start : start + _BLOCK]
+        out = block[-1, : len(part)]
+        for i in range(len(out)):
+            out[i] = part[i]
         for predictor in range(len(layers)):
             source, x = layers[predictor, start:], block[predictor]
             low, high = limits[predictor, 0], limits[predictor, 1]
@@ -136,6 +139,8 @@ def _add_terms(
                 high = low if kind == CLASS else np.inf
                 for i in range(len(out)):
                     out[i] += weight if (x[i] >= low) & (x[i] <= high) else 0.0
+        for i in range(len(out)):
+            part[i] = out[i]
 
 
 @kernel

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.compiled import inlined
 from nichecraft.models.scorers.bins import MOST_BINS, Bins
-from nichecraft.models.trees.growing import inlined, insert_class, signed, unsigned, write_subset
+from nichecraft.models.trees.growing import insert_class, signed, unsigned, write_subset
 
 # A tally packs a sum of residuals, a sum of weights and a count of rows into one integer: one
 # addition does all three, and a sibling's histogram is an exact difference.

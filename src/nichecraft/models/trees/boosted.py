@@ -9,10 +9,9 @@ from nichecraft.arrays import Floats, Ints
 from nichecraft.errors import InputError
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
 from nichecraft.models.inner_folds import inner_folds
-from nichecraft.models.parameters import require_count, require_positive
+from nichecraft.models.parameters import require_at_most, require_count, require_positive
 from nichecraft.models.scorers.trees import MOST_PILES, Trees
 from nichecraft.models.trees.boosting import Booster
-from nichecraft.models.trees.growing import require_at_most
 
 # The search goes in steps of equal learning: 50 trees at a rate of 0.001, or 10 at 0.005.
 _STEP = 0.05

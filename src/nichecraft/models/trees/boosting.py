@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.compiled import kernel
+from nichecraft.compiled import inlined, kernel
 from nichecraft.models.base import Training
 from nichecraft.models.scorers.bins import Bins
 from nichecraft.models.scorers.trees import CUT, FAILED, PASSED, SOURCE
@@ -28,7 +28,6 @@ from nichecraft.models.trees.boost_splits import (
 )
 from nichecraft.models.trees.growing import (
     Grown,
-    inlined,
     partition,
     random_stream,
     uniform,

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.compiled import inlined
 from nichecraft.models.scorers.bins import MOST_BINS, Bins
 from nichecraft.models.scorers.bitmasks import lowest_bit
 from nichecraft.models.trees.growing import (
-    inlined,
     insert_class,
     signed,
     uniform,

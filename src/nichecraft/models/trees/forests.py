@@ -7,11 +7,10 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
-from nichecraft.models.parameters import require_count
+from nichecraft.models.parameters import require_at_most, require_count
 from nichecraft.models.scorers.trees import Trees
 from nichecraft.models.trees.bagging import grow_forest
 from nichecraft.models.trees.forest_splits import GINI, HELLINGER, RANDOM_CUT, Plan
-from nichecraft.models.trees.growing import require_at_most
 
 
 class Forest(SuitabilityModel):

@@ -3,20 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.errors import InputError
+from nichecraft.compiled import inlined
 from nichecraft.models.scorers.bins import Bins
 from nichecraft.models.scorers.trees import Link, Trees
 
 # Kernels skip the check for a negative index on an unsigned one.
 unsigned: Any = np.uint32
 signed: Any = np.int64
-
-# A part of a kernel. Calling it, and counting references to its arrays, would double the time
-# that a forest takes to grow.
-inlined: Any = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
 class Grown(NamedTuple):
@@ -56,11 +51,6 @@ class Grown(NamedTuple):
             float(weight * step),
             link,
         )
-
-
-def require_at_most(name: str, value: float, most: int) -> None:
-    if value > most:
-        raise InputError(f"{name} must be at most {most}, not {value!r}.")
 
 
 def random_stream(rng: np.random.Generator) -> Ints:

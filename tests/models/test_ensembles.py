@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from nichecraft import metrics
+from nichecraft.metrics.discrimination import spearman
+from nichecraft.models import DefaultEnsemble, Ensemble
+from nichecraft.models.default import JointPart
+from nichecraft.models.joint import fit_joint
+from nichecraft.models.scorers.additive import VALUE, Additive, Term
+from nichecraft.models.scorers.composite import Blend
+
+MEMBERS = ["glm_lasso", "gam", "maxent_cloglog", "brt", "rf_down"]
+
+
+def test_the_papers_rule_on_its_own_members(reference):
+    columns = reference.predictions.select(MEMBERS).to_numpy()
+    ensemble = Ensemble(members=[Ensemble()])
+    readers = [Additive.of([Term(VALUE, at, 1.0)], 0, 5, "identity") for at in range(5)]
+    ensemble.members_ = [type("Member", (), {"scorer_": reader}) for reader in readers]
+    ensemble.scorer_, ensemble.class_labels_, ensemble.n_features_in_ = readers[0], {}, 5
+    scores = ensemble.rescale_over(columns).predict_proba(columns)[:, 1]
+    np.testing.assert_allclose(scores, reference.predictions["ensemble"], atol=1e-5)
+
+
+def test_the_refitted_ensemble_follows_the_papers(reference):
+    ensemble = Ensemble(categorical=reference.categorical).fit(reference.X, reference.y)
+    stored = ensemble.predict_proba(reference.X_test)
+    np.testing.assert_array_equal(ensemble.predict_proba(reference.X_test[:7]), stored[:7])
+    scores = ensemble.rescale_over(reference.X_test).predict_proba(reference.X_test)[:, 1]
+    assert np.abs(scores - reference.predictions["ensemble"].to_numpy()).mean() < 0.025
+
+
+def test_blends():
+    scores = np.array([[0.2, 0.9], [0.4, 0.1], [0.9, 0.5]])
+    assert Blend(np.ones(3))(scores) == pytest.approx([0.5, 0.5])
+    assert Blend(np.ones(3), median=True)(scores) == pytest.approx([0.4, 0.5])
+    assert Blend(np.array([3.0, 1, 0]))(scores) == pytest.approx([0.25, 0.7])
+    assert Blend(np.ones(3), np.full(3, 0.45))(scores) == pytest.approx([0.3, 1.4 / 3])
+
+
+def community(seed, rare=6):
+    """Nine common species that like one end of a hidden gradient or the other, and a rare one."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3000, 10))
+    gradient = X[:, :3].sum(axis=1) / 3**0.5
+    slopes, counts = np.append(np.linspace(-2, 2, 9), 1.5), [300] * 9 + [rare]
+    chances = np.exp(np.outer(slopes, gradient))
+    sites = [rng.choice(3000, n, False, p / p.sum()) for p, n in zip(chances, counts, strict=True)]
+    return X, gradient, np.concatenate(sites), np.repeat(np.arange(10), counts)
+
+
+def test_a_rare_species_borrows_from_the_common_ones():
+    gains = []
+    for seed in range(4):
+        X, gradient, site, species = community(seed)
+        joint = fit_joint(
+            X[site],
+            site,
+            species,
+            np.ones(len(site)),
+            np.zeros(10, bool),
+            np.random.default_rng(0),
+            (X, np.ones(len(X))),
+        )
+        rows, y = np.vstack([X[site[species == 9]], X]), np.repeat([1, 0], [6, len(X)])
+        alone, together = DefaultEnsemble(), DefaultEnsemble()
+        together.joint = JointPart(joint.of(9), True)
+        gains.append(
+            np.diff(
+                [
+                    spearman(m.fit(rows, y).predict_proba(X)[:, 1], gradient)
+                    for m in (alone, together)
+                ]
+            )
+        )
+    assert np.mean(gains) > 0.1
+
+
+def test_the_default_is_a_half_at_an_average_place_whatever_the_prevalence():
+    rng = np.random.default_rng(0)
+    land = rng.uniform(size=(4000, 3))
+    for presences in (100, 1000):
+        found = rng.uniform(size=(presences, 3))
+        found[:, 0] = np.sqrt(found[:, 0])  # twice as dense at 1, and average at 0.5
+        y = np.repeat([1, 0], [presences, len(land)])
+        scores = DefaultEnsemble().fit(np.vstack([found, land]), y).predict_proba(land)[:, 1]
+        assert scores[np.abs(land[:, 0] - 0.5) < 0.05].mean() == pytest.approx(0.5, abs=0.08)
+        assert metrics.cor(land[:, 0] > 0.5, scores) > 0.5
