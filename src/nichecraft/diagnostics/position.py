@@ -25,7 +25,7 @@ EFFECT = Check("position", "position_effect")
 LOCAL_RISK = Check("position", "local_risk", "Naimi et al. 2014")
 
 # The fall in rank correlation at which error is a caution, and a problem.
-MAP_CHANGE = (0.018, 0.1)
+MAP_CHANGE = (0.015, 0.1)
 # Under this share of the sites, harmless error is not worth a closer look.
 _FEW_IMPRECISE = 0.05
 _MOST_SITES, _POINTS = 400, 16

@@ -25,4 +25,4 @@ def precise_test_rows(
     needed = ENOUGH_SITES if settings.precise_testing == "auto" else _LEAST_SITES
     if min(len(np.unique(left.site[left.present == side])) for side in (True, False)) < needed:
         return test, f"Too few sites are precise to score on them alone ({count:,} are not)."
-    return left, f"Imprecise sites ({count:,}) train the models, but are left out of the scores."
+    return left, f"Imprecise sites ({count:,}) are left out of the scores."
