@@ -193,7 +193,7 @@ def test_bradypus_is_mapped_to_the_wet_tropics(cli, shared, tmp_path):
             value
             for (value,) in dataset.sample([(-79.7, 9.2), (-70, -3), (-69, -45), (-69.5, -24)])
         )
-    assert min(panama, amazon) > 0.4 > 0.2 > max(patagonia, atacama)
+    assert min(panama, amazon) > 0.25 > 0.1 > max(patagonia, atacama)
 
     report = (tmp_path / "report.html").read_bytes()
     code, printed = cli("audit", *arguments)

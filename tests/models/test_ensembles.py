@@ -76,7 +76,7 @@ def test_a_rare_species_borrows_from_the_common_ones():
     assert np.mean(gains) > 0.1
 
 
-def test_the_default_is_a_half_at_an_average_place_whatever_the_prevalence():
+def test_the_default_is_a_quarter_at_an_average_place_whatever_the_prevalence():
     rng = np.random.default_rng(0)
     land = rng.uniform(size=(4000, 3))
     for presences in (100, 1000):
@@ -84,5 +84,5 @@ def test_the_default_is_a_half_at_an_average_place_whatever_the_prevalence():
         found[:, 0] = np.sqrt(found[:, 0])  # twice as dense at 1, and average at 0.5
         y = np.repeat([1, 0], [presences, len(land)])
         scores = DefaultEnsemble().fit(np.vstack([found, land]), y).predict_proba(land)[:, 1]
-        assert scores[np.abs(land[:, 0] - 0.5) < 0.05].mean() == pytest.approx(0.5, abs=0.08)
+        assert scores[np.abs(land[:, 0] - 0.5) < 0.05].mean() == pytest.approx(0.25, abs=0.05)
         assert metrics.cor(land[:, 0] > 0.5, scores) > 0.5

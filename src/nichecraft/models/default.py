@@ -18,6 +18,10 @@ from nichecraft.models.trees.boosted import BoostedTrees
 from nichecraft.models.trees.forests import ExtraTrees
 
 _LEAST_SPREAD = 0.01
+_VOTES_WITH_JOINT = {"maxent": 1.0, "extra_trees": 1.5, "joint": 2.0}
+_MULTIPLIER, _MULTIPLIER_WITH_JOINT = 1.5, 2.5
+# Most species occupy a small part of their area, so suitability starts well above the average.
+_RATIO_AT_A_HALF = 3.0
 
 
 class JointPart(NamedTuple):
@@ -32,11 +36,11 @@ class DefaultEnsemble(SuitabilityModel):
     """Maxent, extra-trees and a small network, whose errors differ enough to cancel.
 
     Each member estimates r / (1 + r), where r is how many times likelier the species is in some
-    conditions than in the background at large. So 0.5 is an average place and 0.75 three times
-    as good, in every fold and scenario. Members are weighted by the inverse of their spread over
-    the background, so that the boldest does not drown the others.
+    conditions than in the background at large. They are weighted by the inverse of their spread
+    over the background, so that the boldest does not drown the others. Suitability is r / (3 + r):
+    0.25 is an average place and 0.5 is three times as good, in every fold and scenario.
 
-    In a study of several species the network is their joint model, and counts double. A species
+    In a study of several species the network is their joint model, and counts most. A species
     on its own gets boosted trees as a fourth member instead.
     """
 
@@ -50,7 +54,7 @@ class DefaultEnsemble(SuitabilityModel):
     def _fit(self, training: Training) -> Scorer:
         rng, layers = self._rng(), np.ascontiguousarray(training.X.T)
         background, weight = ~training.present, training.weight[~training.present]
-        lambdas = _maxent(training, rng)
+        lambdas = _maxent(training, rng, _MULTIPLIER_WITH_JOINT if self.joint else _MULTIPLIER)
         maxent = lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
         trees = ExtraTrees(trees=300, min_leaf=1).fit_training(training, rng)
         members = {"maxent": maxent, "extra_trees": trees.scorer_}
@@ -63,8 +67,8 @@ class DefaultEnsemble(SuitabilityModel):
             [trees.out_of_bag_ if one is trees.scorer_ else one(layers) for one in members.values()]
         )
         spreads = np.sqrt(np.diag(np.cov(scores[:, background], aweights=weight, ddof=0)))
-        votes = np.array([2 if name == "joint" else 1 for name in members])
-        blend = Blend(votes / (spreads + _LEAST_SPREAD))
+        votes = np.array([_VOTES_WITH_JOINT[name] if self.joint else 1 for name in members])
+        blend = Blend(votes / (spreads + _LEAST_SPREAD), odds_divisor=_RATIO_AT_A_HALF)
         self.out_of_bag_ = blend(scores)
         self.weights_ = dict(
             zip(members, (blend.weights / blend.weights.sum()).tolist(), strict=True)
@@ -80,7 +84,7 @@ class DefaultEnsemble(SuitabilityModel):
             # Maxent on background that is tilted by the network fits only what that leaves out.
             tilt = weight * np.exp(log_density - log_density[background].max())
             tilted = np.where(background, tilt / tilt[background].mean() + 1e-12, weight)
-            lambdas = _maxent(replace(training, weight=tilted), rng)
+            lambdas = _maxent(replace(training, weight=tilted), rng, _MULTIPLIER)
             adjustment = lambdas.scorer(training.names, "identity", 0.0, True)
         log_density = (log_density + adjustment(layers))[background]
         top = log_density.max()
@@ -90,8 +94,8 @@ class DefaultEnsemble(SuitabilityModel):
         )
 
 
-def _maxent(training: Training, rng: np.random.Generator) -> Lambdas:
-    return Maxent(multiplier=1.5).fit_training(training, rng).lambdas_
+def _maxent(training: Training, rng: np.random.Generator, multiplier: float) -> Lambdas:
+    return Maxent(multiplier=multiplier).fit_training(training, rng).lambdas_
 
 
 def _network_alone(training: Training, rng: np.random.Generator) -> Network:

@@ -10,7 +10,7 @@ from nichecraft.models.scorers.network import Network, Ranks
 from nichecraft.storage import Stored
 
 _UNITS, _BATCH = 48, 128
-_NETWORKS_ALONE, _NETWORKS_JOINT = 3, 6
+_NETWORKS_ALONE, _NETWORKS_JOINT = 3, 8
 _LEARNING_RATE, _INPUT_NOISE, _DROPOUT = 6e-3, 0.2, 0.2
 # The weight decay at this many presences. More data need less of a prior.
 _DECAY, _USUAL_PRESENCES = 5e-3, 4000

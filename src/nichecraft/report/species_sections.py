@@ -281,7 +281,12 @@ def _learned(results: Results, modelled: Modelled) -> Iterator[str]:
         yield f"{learned['imprecise']:,} imprecise records were handled by the {method} method."
     yield from filter(
         None,
-        (learned.get("advice"), learned.get("warning"), learned.get("thinning", {}).get("warning")),
+        (
+            learned.get("position_note"),
+            learned.get("advice"),
+            learned.get("warning"),
+            learned.get("thinning", {}).get("warning"),
+        ),
     )
 
 

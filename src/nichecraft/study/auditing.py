@@ -24,7 +24,11 @@ def subject_of(
 ) -> Subject:
     if prepared is None:
         return Subject(
-            species.name, species.rows, predictors=setting.predictors, positioning=setting.position
+            species.name,
+            species.rows,
+            predictors=setting.predictors,
+            positioning=setting.position,
+            cleaning=setting.cleaning,
         )
     return Subject(
         species.name,
@@ -37,6 +41,7 @@ def subject_of(
         prepared.correction.bias.method,
         setting.position,
         prepared.seed,
+        cleaning=setting.cleaning,
         **fitted,
     )
 

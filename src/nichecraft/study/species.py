@@ -17,6 +17,7 @@ from nichecraft.positions import Positioning, surroundings_of
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.collinearity import Collinearity, Reduction, reduce_predictors
 from nichecraft.predictors.names import require_name
+from nichecraft.records import Outcome
 from nichecraft.sample import NOBODY, Evidence, Sample, Variables
 from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_choice import Calibration, calibration_area
@@ -47,6 +48,8 @@ class Setting:
     sampling: Sampling
     partition: Partitioning
     seed: int
+    cleaning: tuple[Outcome, ...]
+    """The coordinate tests, for the audit to say which were not run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +143,7 @@ def setting_of(study: Study, inputs: Inputs, workspace: Workspace) -> Setting:
         Sampling(study.bias, study.thinning, study.sampling),
         study.partition,
         study.seed,
+        inputs.cleaning,
     )
 
 

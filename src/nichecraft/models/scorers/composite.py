@@ -55,9 +55,14 @@ class Blend(Stored, kind="blend"):
     weights: Floats
     floors: Floats | None = None
     median: bool = False
+    odds_divisor: float = 1.0
+    """Divides the odds of the mean, which changes its scale but no ranking."""
 
     def __post_init__(self) -> None:
-        self.require((self.weights >= 0).all() and self.weights.sum() > 0, "no weight")
+        self.require(
+            (self.weights >= 0).all() and self.weights.sum() > 0 and self.odds_divisor >= 1,
+            "no weight",
+        )
 
     def __call__(self, scores: Iterable[Floats]) -> Floats:
         if self.median:
@@ -66,7 +71,8 @@ class Blend(Stored, kind="blend"):
             scores = (v * (v >= floor) for v, floor in zip(scores, self.floors, strict=True))
         # Summed one member at a time: there may be hundreds of them.
         total = sum(weight * v for weight, v in zip(self.weights, scores, strict=True))
-        return np.minimum(total / self.weights.sum(), 1.0)
+        mean = np.minimum(total / self.weights.sum(), 1.0)
+        return mean / (1 + (self.odds_divisor - 1) * (1 - mean))
 
 
 @dataclass(frozen=True, eq=False)
