@@ -65,7 +65,7 @@ def probe_scores(recipe, evidence, partition, probe):
 )
 def test_a_held_out_record_cannot_influence_its_own_folds_model(study, settings):
     ((evidence, partition, recipe),) = prepared_species(study.changed(**settings), joint=True)
-    probe, fold = evidence.background[::7], 1
+    probe, fold = scoring_rows(evidence)[::3], 1
     before = probe_scores(recipe, evidence, partition, probe)
 
     def changed(whole):

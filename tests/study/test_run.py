@@ -35,6 +35,8 @@ def test_a_run_recovers_the_true_map_and_writes_what_it_promises(study, world, f
     suitability = read(study.out / entry["maps"]["current"])
     assert spearman(suitability.ravel(), world.truth[0]) > 0.7
 
+    assert sum(sorted(entry["importance"]["default"].values())[-2:]) > 80  # it has two predictors
+
     with rasterio.open(results.map(name)) as dataset:
         assert dataset.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
     presence = read(str(results.map(name)).replace("1_con", "2_bin"))

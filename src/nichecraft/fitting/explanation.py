@@ -1,12 +1,14 @@
 """What a fitted model responds to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from nichecraft import metrics
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
+from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.fitting.validation import validate
 from nichecraft.partitions import Partition
@@ -16,8 +18,8 @@ from nichecraft.storage import Stored
 
 Predict = Callable[[Floats], dict[str, Floats]]
 _CURVE_POINTS = 60
-_IMPORTANCE_ROWS = 2000
-_SHUFFLES = 3
+_IMPORTANCE_ROWS = 1500
+_SHUFFLES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +66,6 @@ def permutation_importance(
 ) -> dict[str, dict[str, float]]:
     """By model and predictor, the fall in AUC when it is shuffled, as a per cent of all falls."""
     rng = generator(seed, "importance")
-    sides = (np.flatnonzero(rows.present == side) for side in (True, False))
-    rows = rows[np.concatenate([rng.permutation(side)[:_IMPORTANCE_ROWS] for side in sides])]
 
     def aucs(layers: Floats) -> dict[str, float]:
         return {
@@ -85,6 +85,39 @@ def permutation_importance(
         model: dict(zip(variables.names, (100 * fall / (fall.sum() or 1)).tolist(), strict=True))
         for model, fall in floored.items()
     }
+
+
+def held_out_importance(
+    rounds: Sequence[tuple[Fit, Ints]], test: Sample, seed: int = 0
+) -> dict[str, dict[str, float]]:
+    """Permutation importance on each round's test rows.
+
+    On their training rows, trees would seem to need every predictor that they memorised.
+    """
+    rng, tested = (
+        generator(seed, "rows"),
+        test.present[np.concatenate([rows for _, rows in rounds])],
+    )
+    chance = _IMPORTANCE_ROWS / np.array([(~tested).sum(), tested.sum()])
+    parts = [
+        test[rows[rng.random(len(rows)) < chance[test.present[rows].astype(int)]]]
+        for _, rows in rounds
+    ]
+    fits = [fit for (fit, _), part in zip(rounds, parts, strict=True) if len(part)]
+    parts = [part for part in parts if len(part)]
+    extended = [
+        fit.extend(part.layers, partial(np.transpose, part.centre))
+        for fit, part in zip(fits, parts, strict=True)
+    ]
+    ends = np.cumsum([len(part) for part in parts])[:-1]
+
+    def predict(layers: Floats) -> dict[str, Floats]:
+        by_round = zip(fits, np.split(layers, ends, axis=1), strict=True)
+        scores = [fit.score(np.ascontiguousarray(part)) for fit, part in by_round]
+        return {model: np.concatenate([one[model] for one in scores]) for model in scores[0]}
+
+    pooled = replace(Sample.join(*parts), X=np.hstack(extended).T)
+    return permutation_importance(predict, pooled, fits[0].variables, seed)
 
 
 def jackknife(

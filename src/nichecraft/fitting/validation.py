@@ -1,6 +1,5 @@
 """The one validation loop. Tuning, ensemble weights, null tests and comparisons all call it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -118,15 +117,12 @@ def validate(
     background. By default the test rows are the species' own.
     """
     test = scoring_rows(evidence) if test is None else test
-    rounds = list(fold_fits(recipe, evidence, partition, seed, test))
-    if not rounds or len({side for _, rows in rounds for side in test.present[rows]}) < 2:
-        raise TooFewRecords("the folds leave too few sites to train and to test on")
-    return HeldOut.of(test, rounds)
+    return HeldOut.of(test, fold_fits(recipe, evidence, partition, seed, test))
 
 
 def fold_fits(
     recipe: Fits, evidence: Evidence, partition: Partition, seed: int, test: Sample
-) -> Iterator[tuple[Fit, Ints]]:
+) -> list[tuple[Fit, Ints]]:
     """Each round's fit and test rows. A round with nothing to test or to learn from is left out."""
 
     def fit(numbered: tuple[int, tuple[tuple[Mask, Mask], ...]]) -> tuple[Fit, Ints] | None:
@@ -142,7 +138,10 @@ def fold_fits(
         return fitted, np.flatnonzero(tested)
 
     rounds = zip(*(partition.sides(sample) for sample in (*evidence.samples, test)), strict=True)
-    return filter(None, in_threads(fit, enumerate(rounds)))
+    fitted = list(filter(None, in_threads(fit, enumerate(rounds))))
+    if len({side for _, rows in fitted for side in np.unique(test.present[rows])}) < 2:
+        raise TooFewRecords("the folds leave too few sites to train and to test on")
+    return fitted
 
 
 def _predict(fit: Fit, rows: Sample) -> dict[str, Floats]:

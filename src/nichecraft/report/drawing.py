@@ -44,8 +44,8 @@ def ticks(low: float, high: float, count: int) -> Floats:
 def plot_layout(plot: Plot, small: bool = False) -> dict[str, Any]:
     """Everything that the template needs to draw a plot, in pixels."""
     width, height = (230, 170) if small else (520, 300)
-    slanted = sum(map(len, plot.categories)) > width / 8
-    left, right, top, bottom = 34 if small else 58, width - 12, 8, height - (92 if slanted else 40)
+    slanted = 7 * max(map(len, plot.categories), default=0) * len(plot.categories) > width - 50
+    left, right, top, bottom = 34 if small else 58, width - 22, 8, height - (92 if slanted else 40)
     xs = np.concatenate([series.x for series in plot.series]).astype(float)
     ys = np.concatenate([y for s in plot.series for y in (s.y, s.upper) if y is not None])
     bars = [series for series in plot.series if series.style == "bars"]
@@ -104,7 +104,7 @@ def plot_layout(plot: Plot, small: bool = False) -> dict[str, Any]:
         "box": (left, right, top, bottom),
         "slanted": slanted,
         "shapes": shapes,
-        "legend": legend,
+        "legend": legend if len(legend) > 1 else {},
         "x_ticks": [(round(float(x_of(mark)), 1), text) for mark, text in x_ticks],
         "y_ticks": [
             (round(float(y_of(mark)), 1), _tick(mark))

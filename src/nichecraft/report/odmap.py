@@ -173,7 +173,7 @@ def _from_run(results: Results) -> dict[str, str]:
         "clamping": "Maxent and the default ensemble are held flat beyond the training range unless clamping is turned off, as trees are by nature. Regression models extrapolate.",
         "coefficients": "Stored with each model in 2_Outputs/3_Models.",
         "parameter_uncertainty": "Not quantified. Held-out AUC has a 95% interval.",
-        "importance": "The fall in AUC when a predictor is permuted."
+        "importance": "The fall in held-out AUC when a predictor is permuted."
         + " A jackknife was also run." * study.evaluation.jackknife,
         "selection": f"{methods.tuning()} The final model is {among(wording.title_of(one.final_model) for one in species)}.".strip(),
         "ensembles": methods.models(),

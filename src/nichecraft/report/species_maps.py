@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,16 @@ class Atlas:
         self.focus = np.vstack([modelled.folds.places, *self.outlines])
         self.records = Marks(modelled.folds.places[modelled.folds.present], "records", "#ffffff")
 
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """One colour scale for all of the species' maps, up to the tenth above their highest."""
+        paths = [self.results.map(self.name, scenario) for scenario in self.maps]
+        highest = [
+            np.nanmax(preview(path, window_of(self.focus, grid_of(path)), 160)[1], initial=0.0)
+            for path in paths
+        ]
+        return 0.0, min(float(np.floor(10 * max(highest, default=1)) + 1) / 10, 1.0)
+
     def sections(self) -> Iterator[Section]:
         if self.maps:
             yield self._today(self.maps[CURRENT])
@@ -129,7 +140,7 @@ class Atlas:
             whole,
             label="Suitability",
             palette="suitability",
-            limits=(0.0, 1.0),
+            limits=self.limits,
             hatched=novel,
         )
 
@@ -225,9 +236,9 @@ class Atlas:
             "Kept",
             "Lost",
             "Gained",
-            "Change with dispersal, %",
-            "Without, %",
-            "In novel conditions, %",
+            "Change, %",
+            "Without dispersal, %",
+            "Novel, %",
         ]
-        caption = "Suitable area in km², over the whole map. Without dispersal, nothing is gained."
+        caption = "Suitable area in km², over the whole map. Without dispersal, nothing is gained. Novel is the share of the new range that lies beyond the conditions of training."
         return Section("Scenarios", tables=[Table(header, rows, caption)], figures=figures)

@@ -1,6 +1,7 @@
 """The sections of a species' chapter: folds, scores, responses and what was chosen."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def species_sections(results: Results, name: str) -> Iterator[Section]:
     yield _scores(results, name)
     yield _responses(modelled)
     yield _importance(modelled)
-    yield _effort(results, name)
+    yield _effort(results, name, atlas)
     if modelled.ranges:
         yield _transfer(modelled)
     yield _predictors(results, modelled)
@@ -205,7 +206,7 @@ def _importance(modelled: Modelled) -> Section:
     names, final = _by_importance(modelled), modelled.final_model
     x = np.arange(len(names))
     shares = np.array([modelled.importance[final][name] for name in names])
-    caption = "The fall in AUC when a predictor is shuffled, as a share of all falls. Correlated predictors split their credit unpredictably."
+    caption = "The fall in held-out AUC when a predictor is shuffled, as a share of all falls. Correlated predictors split their credit unpredictably."
     figures = [
         Plot(
             caption,
@@ -238,7 +239,7 @@ def _importance(modelled: Modelled) -> Section:
     )
 
 
-def _effort(results: Results, name: str) -> Section:
+def _effort(results: Results, name: str, atlas: Atlas) -> Section:
     modelled = results.modelled[name]
     text = [
         f"Correction for uneven effort: {wording.CORRECTIONS[modelled.bias]}. {modelled.bias_reason}"
@@ -250,7 +251,9 @@ def _effort(results: Results, name: str) -> Section:
             f"The target group ({modelled.group}) has {wording.counted(modelled.group_sites, wording.site_noun(results.inputs))} there. "
             "A broad habitat that the whole group shares cannot be told from effort, and is corrected away with it."
         )
-    tables, figures = [], [figure for figure in (modelled.effort, modelled.uncorrected) if figure]
+    tables, figures = [], [modelled.effort] if modelled.effort else []
+    if modelled.uncorrected:
+        figures.append(replace(modelled.uncorrected, limits=atlas.limits))
     if uncorrected := modelled.without.get("correction"):
         caption = "Both are scored on the same held-out rows. Only an independent survey can show which map is truer."
         if "joint_species" in modelled.details[modelled.final_model]:

@@ -280,7 +280,11 @@ def corrections_section(results: Results) -> Iterator[Section]:
         rows,
         "AUC under each correction, on one test set",
     )
-    text = list(dict.fromkeys(one.note for one in compared.values()))
+    text = list(dict.fromkeys(one.note for one in compared.values() if not one.chosen))
+    if any(one.chosen for one in compared.values()):
+        text.append(
+            "About half of the survey's blocks picked each species' correction. These scores, and those reported for the survey, are from the other half."
+        )
     few = len(rows) <= 12
     yield Section(
         "Corrections compared",

@@ -110,6 +110,8 @@ def of_species(results: Results, name: str) -> str:
         f"(AUC {scores['auc']:.2f}, 95% interval {scores['auc_low']:.2f} to {scores['auc_high']:.2f}), "
         f"which is {verdict(modelled)}.",
     ]
+    if modelled.group:
+        sentences.append("That is a harder test than the usual one against random places.")
     if surveyed := modelled.survey_metrics.get(modelled.final_model):
         sentences.append(f"On the independent survey its AUC is {surveyed['auc']:.2f}.")
     importance = sorted(
@@ -123,7 +125,7 @@ def of_species(results: Results, name: str) -> str:
         cover = today.coverage
         novel = cover.novel_and_suitable / cover.suitable if cover.suitable else 0
         sentences.append(
-            f"It finds {km2(cover.suitable)} suitable"
+            f"Over the whole map it finds {km2(cover.suitable)} suitable"
             + (
                 f", of which {novel:.0%} lies in conditions that it was not trained on."
                 if novel >= 0.005

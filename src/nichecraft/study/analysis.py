@@ -22,7 +22,7 @@ from nichecraft.fitting.recipe import Recipe
 from nichecraft.fitting.saved import MODEL_SUFFIX, SavedModel
 from nichecraft.fitting.settings import Ensembling, Evaluation, Tuning
 from nichecraft.fitting.transfer import across_ranges, truncated_responses
-from nichecraft.fitting.validation import HeldOut, validate
+from nichecraft.fitting.validation import HeldOut, fold_fits, validate
 from nichecraft.maps.preview import lattice_of, preview
 from nichecraft.maps.tiles import Output, write_map
 from nichecraft.positions import precise_test_rows
@@ -137,7 +137,8 @@ def _model(
         if survey is not None and corrections.reported_rows is not None:
             survey = survey[corrections.reported_rows]
     test, test_note = precise_test_rows(scoring_rows(evidence), evidence, recipe.position)
-    held_out = validate(recipe, evidence, partition, seed, test)
+    rounds = fold_fits(recipe, evidence, partition, seed, test)
+    held_out = HeldOut.of(test, rounds)
     metrics = {name: held_out.summary(name) for name in recipe.names}
     final = plan.final_model or next(iter(recipe.ensembling.rules), None)
     final = final or max(metrics, key=lambda name: metrics[name]["auc"])
@@ -147,7 +148,7 @@ def _model(
     rows = replace(training.sample, X=training.at_held_values())
     curves = explanation.response_curves(fit.score, rows, fit.variables)
     curves = {name: curve for name, curve in curves.items() if name not in fit.held}
-    importance = explanation.permutation_importance(fit.score, rows, fit.variables, seed)
+    importance = explanation.held_out_importance(rounds, test, seed)
     continuous = set(evidence.variables.names) - set(evidence.variables.categorical)
     numeric = {name: curve for name, curve in curves.items() if name in continuous}
     evaluation = plan.evaluation
