@@ -125,7 +125,7 @@ def legend(shown: OpenScene, index: Number) -> dict[str, Any]:
         key["file"] = f"{shown.project.url}/files/{quote(overlay.source)}"
     if overlay.palette == "classes":
         classes = [[code, *named] for code, named in enumerate(overlay.classes)] or [
-            [code, f"{code:g}", colours.DISTINCT[place % len(colours.DISTINCT)]]
+            [code, f"{code:g}", _class_colour(place)]
             for place, code in enumerate(np.unique(known)[:_MOST_CLASSES].tolist())
         ]
         return key | {"classes": classes}
@@ -135,6 +135,13 @@ def legend(shown: OpenScene, index: Number) -> dict[str, Any]:
         key |= {"threshold": overlay.threshold, "km2": areas.tolist()}
     ramp = colours.ramp(overlay.palette, np.linspace(0, 1, 256))
     return key | {"ramp": ramp.tolist(), "limits": limits, "ticks": list(map(number, limits))}
+
+
+def _class_colour(place: int) -> str:
+    """Past the distinct colours, they come again, paler each time."""
+    round_, own = divmod(place, len(colours.DISTINCT))
+    paler = 255 - (255 - colours.rgb([colours.DISTINCT[own]])[0]) * 0.5**round_
+    return f"#{paler.astype(np.uint8).tobytes().hex()}"
 
 
 @router.get("/overlays/{index}/{zoom}/{x}/{y}")
@@ -166,8 +173,7 @@ def at_click(
     shown: OpenScene, zoom: Zoom, longitude: Degrees, latitude: Degrees, overlay: int = 0
 ) -> dict[str, Any]:
     scene, longitude, values = shown.scene, float(wrap_longitude(longitude)), []
-    first = max(0, overlay - _MOST_VALUES + 1)
-    for one in scene.overlays[first : first + _MOST_VALUES]:
+    for one in (*scene.overlays[overlay:], *scene.overlays[:overlay])[:_MOST_VALUES]:
         value = value_at(shown.source(one), longitude, latitude)
         is_class = np.isfinite(value) and 0 <= value < len(one.classes)
         values.append([one.title, one.classes[int(value)][0] if is_class else number(value)])

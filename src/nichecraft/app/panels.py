@@ -11,7 +11,7 @@ from nichecraft.app.forms import lacking
 from nichecraft.app.labels import label_of, option_label
 from nichecraft.app.map_routes import published
 from nichecraft.app.project import Project
-from nichecraft.app.steps import FIRST, Step, control_for, step_holding
+from nichecraft.app.steps import FIRST, STEPS, Step, control_for, step_holding
 from nichecraft.report import study_sections, wording
 from nichecraft.report.parts import Figures, Section, Table
 from nichecraft.study import folder
@@ -42,6 +42,11 @@ _DEFAULTS = {
 
 def content(project: Project, step: Step, study: Study, species: str | None) -> dict[str, Any]:
     if missing := lacking(study):
+        # The file that is there must not wait for the other to be found unreadable.
+        if "records" not in missing:
+            project.previewer.species(study)
+        if "predictors" not in missing:
+            project.previewer.layers(study)
         return {"lacking": missing, "defaults": _defaults(study) if step is FIRST else ()}
     if step.preview:
         return _of_preview(project, step, study, step.preview(project.previewer, study, species))
@@ -127,7 +132,12 @@ def _of_view(project: Project, kind: str, species: str | None) -> dict[str, Any]
     view = views.load(project.root, kind)
     if view is None:
         return {"awaited": kind, "ran_elsewhere": (project.root / folder.RESULTS_FILE).exists()}
-    shown: dict[str, Any] = {"view": view, "outdated": changes_since(project, kind)}
+    drafts = project.drafts.keys() - {kind}
+    shown: dict[str, Any] = {
+        "view": view,
+        "outdated": changes_since(project, kind),
+        "unapplied": [step for step in STEPS if step.name in drafts],
+    }
     if view.species:
         number = view.species.index(species) if species in view.species else 0
         chapter = views.load_chapter(project.root, kind, number)

@@ -16,7 +16,7 @@ _OPTIONS = {
 }
 _MENTION = re.compile(
     r"--set (?P<set>[a-z_.]*[a-z])(?:=(?P<value>\S*[^\s.,]))?"
-    r"|--(?P<option>[a-z-]+)(?: (?:FILE|COLUMN|NAME))?"
+    r"|--(?P<option>[a-z-]+)(?:(?<=--bias) (?P<choice>[a-z+-]+)| (?:FILE|COLUMN|NAME))?"
     r"|(?<![\w/.])(?P<dotted>[a-z]+\.[a-z_]+)\b"
 )
 
@@ -29,6 +29,13 @@ class Problem:
     @property
     def step(self) -> Step | None:
         return step_holding(self.setting) if self.setting else None
+
+    @property
+    def file(self) -> str:
+        """The input that this setting is about, for a form that has only that."""
+        return {"reading": "records", "layers": "predictors"}.get(
+            self.setting.partition(".")[0], ""
+        )
 
     @property
     def label(self) -> str:
@@ -62,11 +69,12 @@ def in_app_terms(message: str) -> str:
     def label(match: re.Match[str]) -> str:
         if (name := _setting(match)) not in known:
             return match[0]
-        value = f" = {match['value']}" if match["value"] not in (None, "true") else ""
+        given = match["value"] or match["choice"] or "true"
+        value = "" if given == "true" or given.isupper() else f" set to {given}"
         whole = f"{label_of(name.partition('.')[0])} method" if name.endswith(".method") else ""
         return f"“{whole or label_of(name)}”{value}"
 
-    return _MENTION.sub(label, message)
+    return _MENTION.sub(label, message).replace("” “", "” and “")
 
 
 def _setting(match: re.Match[str]) -> str:

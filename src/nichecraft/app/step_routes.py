@@ -48,6 +48,9 @@ def preview(
         content = panels.content(project, form.step, form.study(), species)
     except (NichecraftError, OSError) as error:
         problem = _problem(form, error)
+    if problem and form.draft:  # the map must stay, to draw the polygon that a method still lacks
+        with suppress(NichecraftError, OSError):
+            content = panels.content(project, form.step, form.applied, species) | {"as_applied": 1}
     return render(
         "preview.html",
         project=project,
@@ -64,12 +67,11 @@ def act(project: OpenProject, name: str, action: Action, posted: Entered) -> Res
     form = Form(project, step := step_called(name))
     form.enter(posted)
     try:
-        if action in ("reset", "discard"):
-            getattr(form, action)()
-        elif action == "reload":  # other files offer other names to choose from
-            with suppress(NichecraftError):
-                form.apply() if step is FIRST else None
-        else:
+        if action == "reset":
+            form.reset()
+        elif action == "discard":
+            form.discard()
+        elif action != "reload":  # which only shows the names that other files offer
             form.apply()
         if action in ("run", "audit"):
             (start_run if action == "run" else start_audit)(project)
@@ -89,7 +91,8 @@ def _problem(form: Form, error: Exception) -> Problem:
         study = form.study()
         for name, read in (("predictors", previewer.layers), ("records", previewer.species)):
             try:
-                read(study) if name not in lacking(study) else None
+                if name not in lacking(study):
+                    read(study)
             except (NichecraftError, OSError):
                 suspects.insert(0, name)
     return problem_of(str(error), getattr(error, "setting", ""), suspects)

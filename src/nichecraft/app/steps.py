@@ -99,7 +99,7 @@ STEPS = (
         "Outliers",
         "Several methods vote on records in unusual environments. These may be errors, or the "
         "true edge of the range.",
-        (Block("", "outliers"),),
+        (Block("", "outliers"), Block("Kept or removed by hand", "review", folded=True)),
         previews_inputs.outliers,
     ),
     Step(

@@ -28,10 +28,17 @@ from nichecraft.study.workspace import Workspace
 Value = TypeVar("Value")
 WHITE = -1
 # Any other setting, and so any new one, has the inputs read again when it changes.
-_AFTER_READING = {
-    *("area", "collinearity", "audit", "thinning", "bias", "sampling", "partition", "constraint"),
+_AFTER_PREPARING = {
     *("models", "parameters", "tuning", "ensemble", "final_model", "threshold", "evaluation"),
-    *("overprediction", "report", "odmap", "workers", "scheduler"),
+    *("constraint", "audit", "overprediction", "report", "odmap", "workers", "scheduler"),
+}
+_AFTER_READING = _AFTER_PREPARING | {
+    "area",
+    "collinearity",
+    "thinning",
+    "bias",
+    "sampling",
+    "partition",
 }
 
 
@@ -115,15 +122,9 @@ class Previewer:
     def prepared(self, study: Study, name: str | None) -> tuple[str, Setting, Prepared]:
         """The named species, or else the one with most records, as a run would prepare it."""
         inputs = self.inputs(study)
-        name = name if name in inputs.chosen else commonest(inputs)
-        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            workspace = Workspace(Path(scratch))
-            setting = setting_of(study, inputs, workspace)
-            species = next(one for one in species_of(study, inputs, workspace) if one.name == name)
-            try:
-                return species.name, setting, prepare(setting, species)
-            except TooFewRecords as error:
-                raise TooFewRecords(f"{name} cannot be modelled: {error}.") from error
+        name = name if name and name in inputs.chosen else _commonest(inputs)
+        key = inputs, name, study.model_dump(exclude=_AFTER_PREPARING)
+        return self._remembered("prepared", key, lambda: _prepared(study, inputs, name))
 
     def columns(self, study: Study) -> list[str]:
         def read() -> list[str]:
@@ -138,7 +139,8 @@ class Previewer:
 
     def species(self, study: Study) -> list[str]:
         def read() -> list[str]:
-            records = read_records(study.records, study.reading, need_coordinates=False)
+            on_rasters = bool(study.predictors)
+            records = read_records(study.records, study.reading, need_coordinates=on_rasters)
             return records.table["species"].drop_nulls().unique().sort().to_list()
 
         return self._of_records("species", study, read)
@@ -160,7 +162,18 @@ class Previewer:
             return self._latest[what][1]
 
 
-def commonest(inputs: Inputs) -> str:
+def _prepared(study: Study, inputs: Inputs, name: str) -> tuple[str, Setting, Prepared]:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        workspace = Workspace(Path(scratch))
+        setting = setting_of(study, inputs, workspace)
+        species = next(one for one in species_of(study, inputs, workspace) if one.name == name)
+        try:
+            return species.name, setting, prepare(setting, species)
+        except TooFewRecords as error:
+            raise TooFewRecords(f"{name} cannot be modelled: {error}.") from error
+
+
+def _commonest(inputs: Inputs) -> str:
     counts = inputs.records.kept.filter(pl.col("species").is_in(inputs.chosen))["species"]
     if counts.is_empty():
         raise InputError("None of the chosen species has a record that can be used.")

@@ -73,18 +73,22 @@ def outliers(previewer: Previewer, study: Study, species: str | None = None) -> 
     table = inputs.records.table
     votes = pl.repeat(None, len(table), dtype=pl.Int64, eager=True)
     voted = table.with_columns(votes=votes.scatter(inputs.sample.record, inputs.votes))
-    voted = voted.filter(outlying | (pl.col("votes") > 0)).sort(
+    voted = voted.filter(outlying | (pl.col("votes") > 0) | (pl.col("reason") == "by_hand")).sort(
         "votes", descending=True, maintain_order=True
     )
     # A record that has been set aside is no longer in the sample, which holds the counts.
-    counts = voted["votes"].cast(pl.String).fill_null("most")
+    counts = voted.select(
+        pl.coalesce(pl.col("votes").cast(pl.String), pl.when(outlying).then(pl.lit("most")))
+    ).to_series()
     text = (
         f"Outliers by the vote of most methods: {len(table.filter(outlying)):,} of "
         f"{len(table.filter(outlying | usual)):,} records. Some of the methods always pick about "
         "one record in twenty, so a single vote means little."
     )
     return Preview(
-        [text], scene, {"The vote": described(voted).insert_column(2, counts.alias("Votes"))}
+        [text],
+        scene,
+        {"The vote": described(voted).drop("Why").insert_column(2, counts.alias("Votes"))},
     )
 
 

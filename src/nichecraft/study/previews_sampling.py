@@ -74,13 +74,13 @@ def effort(previewer: Previewer, study: Study, species: str | None) -> Preview:
         text.append(
             f"Thinning at {value:.4g} {unit} keeps {len(dots[1].places):,} of {len(places):,}."
         )
-        tables["The values that were compared. A lower Moran's I means less clustering."] = (
-            pl.DataFrame(details["trials"]).select(
-                pl.col("value").alias(f"Thinning, {unit}"),
-                pl.col("kept").alias("Records kept"),
-                pl.col("morans_i").alias("Moran's I"),
-                pl.when(pl.col("value") == value).then(pl.lit("chosen")).alias(""),
-            )
+        tables["The values compared: a lower Moran's I is less clustered"] = pl.DataFrame(
+            details["trials"]
+        ).select(
+            pl.col("value").alias(f"Thinning, {unit}"),
+            pl.col("kept").alias("Records kept"),
+            pl.col("morans_i").alias("Moran's I"),
+            pl.when(pl.col("value") == value).then(pl.lit("chosen")).alias(""),
         )
     scene = _scene(setting, prepared, *dots)
     if surface := effort_surface(evidence, sampling, seed):

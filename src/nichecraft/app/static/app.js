@@ -21,6 +21,10 @@ function showWhatApplies() {
   for (const field of $$("[data-methods]")) {
     field.hidden = !field.dataset.methods.split(" ").includes(control(`${field.dataset.group}.method`).value);
   }
+  const fitted = $$("[name=models]:checked, [name='ensemble.rules']:checked").map(({ value }) => value);
+  for (const one of $$("[name='tuning.models'], [name=final_model] option")) {
+    one.closest("label, option").hidden = !["", ...fitted].includes(one.value) && !one.matches(":checked");
+  }
   for (const help of $$("[data-option]")) {
     help.hidden = help.dataset.option !== $("select", help.closest(".field")).value;
   }
@@ -59,8 +63,8 @@ function showError(message, setting = "") {
   beside.scrollIntoView({ block: "nearest" });
 }
 
-function showState({ error, setting, drafted, stale }) {
-  showError(error, setting);
+function showState({ error, setting, file, drafted, stale }) {
+  showError(error, error && fieldOf(setting) ? setting : file);
   if (stale) $("#stale").hidden = stale === "0";
   if (!drafted) return;
   for (const part of $$("[data-if-drafted], [aria-current] .drafted")) part.hidden = drafted === "0";

@@ -3,7 +3,7 @@ import { complain, element } from "./page.js";
 
 const SIDE = 256;
 const FEW = 200;
-const MANY = 3000;
+const MANY = 5000;
 
 export async function ask(url, signal) {
   try {
@@ -75,12 +75,13 @@ export function dotsLayer(url, kinds) {
     let start = 0;
     kinds.forEach(({ colour, faint, hidden, count }, kind) => {
       const end = start + 3 * counts[kind];
-      const speck = faint || counts[kind] > MANY;
+      const speck = faint || (count > MANY && counts[kind] > FEW);
+      const side = faint ? 2 : 3;
       const radius = count > 30 && total > FEW ? 2.4 : 3.6;
       Object.assign(pen, { fillStyle: colour, globalAlpha: faint ? 0.6 : 1 });
       for (let at = start; at < end && !hidden; at += 3) {
         if (speck) {
-          pen.fillRect(rows[at] - 1, rows[at + 1] - 1, 2, 2);
+          pen.fillRect(rows[at] - 1, rows[at + 1] - 1, side, side);
           continue;
         }
         pen.beginPath();
