@@ -48,9 +48,10 @@ def _safe_name(given: str) -> str:
     """A layer is named after its file, so any name that every system allows is kept."""
     name = PureWindowsPath(given).name.strip(". ")
     is_plain = all(letter.isalnum() or letter in " ._-()+," for letter in name)
-    if name and is_plain and len(name.encode()) < 200 and not PureWindowsPath(name).is_reserved():
-        return name
     stem, _, suffixes = name.partition(".")
+    is_device = stem.isascii() and stem.isalnum() and file_stem(stem) != stem
+    if name and is_plain and len(name.encode()) < 200 and not is_device:
+        return name
     return f"{file_stem(stem)}.{file_stem(suffixes)}"
 
 

@@ -69,6 +69,8 @@ def in_app_terms(message: str) -> str:
     def label(match: re.Match[str]) -> str:
         if (name := _setting(match)) not in known:
             return match[0]
+        if (key := (match["set"] or "").removeprefix(f"{name}.")) not in (name, ""):
+            return f"{key} under “{label_of(name)}” set to {match['value']}"
         given = match["value"] or match["choice"] or "true"
         value = "" if given == "true" or given.isupper() else f" set to {given}"
         whole = f"{label_of(name.partition('.')[0])} method" if name.endswith(".method") else ""
@@ -79,4 +81,5 @@ def in_app_terms(message: str) -> str:
 
 def _setting(match: re.Match[str]) -> str:
     option = (match["option"] or "").replace("-", "_")
-    return match["set"] or match["dotted"] or _OPTIONS.get(option, option)
+    name = match["set"] or match["dotted"] or _OPTIONS.get(option, option)
+    return "parameters" if name.startswith("parameters.") else name

@@ -1,0 +1,91 @@
+import polars as pl
+import pytest
+
+from nichecraft import Study, extract, run
+from nichecraft.app import panels
+from nichecraft.app.forms import Form
+from nichecraft.app.problems import problem_of
+from nichecraft.app.project import Project, Projects
+from nichecraft.app.steps import STEPS, control_for, step_called
+from nichecraft.study import previews_sampling
+from nichecraft.study.previews import Previewer
+from nichecraft.study.settings import setting_names
+
+
+def test_every_setting_of_a_study_has_a_control():
+    assert {control.name for step in STEPS for control in step.controls} == set(setting_names())
+
+
+def test_a_docstring_explains_each_option():
+    explained = control_for("area.method").help
+    assert explained["hull"] == explained["buffered_hull"] != explained["buffer"]
+
+
+def test_any_value_survives_its_form(project):
+    study = Study.load(
+        project / "study.toml",
+        scenarios={"a b": [project / "x", project.parent / "y.tif"]},
+        parameters={"maxent_lq": {"multiplier": 2.5, "clamp": False}},
+        filters={"where": {"odd name.": ["a, b", "1..2"]}, "months": [5, 6]},
+        maps={"thresholds": ["p10", 0.5], "extras": ["mess"]},
+        reading={"separator": "\t", "decimal": ","},
+        cleaning={"set_aside": []},
+        thinning={"method": "distance", "distances_km": [0.123456789, 1e-7]},
+    )
+    study.save(project / "study.toml")
+    for step in STEPS:
+        form = Form(Project(project), step)
+        form.enter(form.entries)
+        assert form.draft == {}
+        form.draft = {name: texts for name, texts in form.entries.items() if name != "records"}
+        assert form.study().model_dump() == study.model_dump()
+
+
+def test_row_numbers_and_species_do_not_outlast_their_file(project):
+    Study.load(project / "study.toml", review={"remove": [3]}).save(project / "study.toml")
+    for step in ("project", "records"):
+        form = Form(Project(project), step_called(step))
+        form.enter(form.entries | {"records": ["other.csv"]})
+        assert form.study().review.remove == form.study().species == ()
+
+
+@pytest.mark.parametrize(
+    ("message", "named", "setting", "shown"),
+    [
+        ("Add --set reading.swap_axes=true.", "", "reading.swap_axes", "Add “Swap axes”."),
+        ("Give buffer_km.", "area", "area.buffer_km", "Give “Buffer, km”."),
+        ("Use --categorical NAME.", "", "categorical", "Use “Categorical layers”."),
+        ("Cannot read records.csv.", "", "seed", "Cannot read records.csv."),
+    ],
+)
+def test_an_error_is_laid_at_a_field_in_the_words_of_the_form(message, named, setting, shown):
+    problem = problem_of(message, named, ["seed"])
+    assert (problem.setting, problem.message) == (setting, shown)
+
+
+def test_previews_show_the_folds_and_thinning_that_a_run_then_uses(project):
+    thinning = {"method": "distance", "distances_km": [4, 8]}
+    study, previewer = Study.load(project / "study.toml", thinning=thinning), Previewer()
+    (folds,) = previews_sampling.folds(previewer, study, None).tables.values()
+    kept = previews_sampling.effort(previewer, study, None).scene.dots[-1]
+    (modelled,) = run(study, progress=False).modelled.values()
+    assert folds["Presences"].to_list() == modelled.folds.presences.tolist()
+    assert folds["Compared with"].to_list() == modelled.folds.others.tolist()
+    assert len(kept.places) == len(modelled.thinned)
+
+
+@pytest.mark.parametrize("places", [["longitude", "latitude"], []])
+def test_a_table_without_rasters_can_be_set_up_and_previewed(simulated, tmp_path, places):
+    table = extract(simulated / "records.csv", predictors=simulated / "env").table
+    table.select("species", *places, "rainfall", "soil_ph").write_csv(tmp_path / "table.csv")
+    project = Projects(tmp_path).create(tmp_path)
+    for step, entries in (
+        ("project", {"records": ["table.csv"]}),
+        ("predictors", {"columns": ["rainfall", "soil_ph"]}),
+    ):
+        form = Form(project, step_called(step))
+        form.enter(form.entries | entries)
+        form.apply()
+    shown = {step.name: panels.content(project, step, project.study, None) for step in STEPS}
+    assert bool(shown["folds"]["map"]) == bool(places)
+    assert f"{len(pl.read_csv(tmp_path / 'table.csv')):,} records" in shown["records"]["text"][0]
