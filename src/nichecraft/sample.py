@@ -93,9 +93,11 @@ class Sample(Stored, kind="sample"):
         return len(self.present)
 
     def __getitem__(self, rows: Mask | Ints | slice) -> "Sample":
-        if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        return Sample(*(getattr(self, field.name)[rows] for field in fields(self)))
+        columns = (getattr(self, field.name) for field in fields(self))
+        if isinstance(rows, slice):
+            return Sample(*(column[rows] for column in columns))
+        index = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Sample(*(column.take(index, axis=0) for column in columns))
 
     @property
     def layers(self) -> Floats:

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from nichecraft.arrays import Floats
-from nichecraft.models.joint import JointModel, fit_joint
+from nichecraft.models.joint import MANY_SPECIES, JointModel, fit_joint
 from nichecraft.partitions import Partition
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.bias import SMOOTHED, Bias
@@ -52,6 +52,15 @@ def fit_community(
     )
 
 
+def _around(community: Evidence, species: int) -> Evidence:
+    records = community.records
+    codes, counts = np.unique(records.species, return_counts=True)
+    if len(codes) <= MANY_SPECIES:
+        return community
+    kept = np.append(codes[np.argsort(-counts, kind="stable")[: MANY_SPECIES - 1]], species)
+    return replace(community, records=records[np.isin(records.species, kept)])
+
+
 def _effort_background(community: Evidence, bias: Bias, seed: int) -> Sample:
     # An observer's taste is for one species, so what all of them share is the smoothed effort.
     if bias.method in SMOOTHED or (bias.method == "covariate" and not bias.covariates):
@@ -70,7 +79,8 @@ class JointSource:
     """Gives a recipe the joint model that has seen nothing of the rounds that it is inside.
 
     Those for the community's own partition are fitted once, for all of its species. Any other,
-    such as one inside a fold for tuning, or on fewer predictors, is fitted when it is asked for.
+    such as one inside a fold for tuning, or on fewer predictors, is fitted when it is asked for,
+    and then only to the species that asks and the best recorded of the others.
     """
 
     community: Callable[[], Evidence]
@@ -89,14 +99,14 @@ class JointSource:
     def without(self, partition: Partition, number: int) -> "JointSource":
         return replace(self, left_out=(*self.left_out, (partition, number)))
 
-    def model(self, names: tuple[str, ...]) -> JointModel | None:
+    def model(self, names: tuple[str, ...], species: int) -> JointModel | None:
         if self.ready and names == self.names and self.derive is None:
             match self.left_out:
                 case ():
                     return self.ready[-1]
                 case ((partition, number),) if partition is self.shared:
                     return self.ready[number]
-        community = self.community()
+        community = _around(self.community(), species)
         if self.derive:
             community = community.with_predictors(self.derived, self.derive)
         return fit_community(community.select(names), self.bias, self.left_out, self.seed)

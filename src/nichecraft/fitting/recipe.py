@@ -165,13 +165,13 @@ class Recipe:
                     for trial, merit in zip(trials, merits, strict=True)
                 ]
                 learner, details = variants[best], {"tuned": trials[best], "trials": table}
-        part = None
+        part, species = None, int(evidence.records.species[0])
         joint = (
-            self.joint.model(evidence.variables.names)
+            self.joint.model(evidence.variables.names, species)
             if self.joint and hasattr(learner.estimator, "joint")
             else None
         )
-        if joint and (network := joint.of(evidence.records.species[0])):
+        if joint and (network := joint.of(species)):
             part = JointPart(network, self.sampling.bias.method not in ("observer", "pw-ooa"))
             details["joint_species"] = len(joint.species)
         estimator, scorer, scores = fit_estimator(learner, training, rng, part)

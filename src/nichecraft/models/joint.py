@@ -10,7 +10,8 @@ from nichecraft.models.scorers.network import Network, Ranks
 from nichecraft.storage import Stored
 
 _UNITS, _BATCH = 48, 128
-_NETWORKS_ALONE, _NETWORKS_JOINT = 3, 8
+# Many species steady each other, and make each network dearer.
+_FEW_NETWORKS, _MANY_NETWORKS, MANY_SPECIES = 3, 8, 60
 _LEARNING_RATE, _INPUT_NOISE, _DROPOUT = 6e-3, 0.2, 0.2
 # The weight decay at this many presences. More data need less of a prior.
 _DECAY, _USUAL_PRESENCES = 5e-3, 4000
@@ -113,7 +114,7 @@ def _train(
     importance = (counts / counts.mean()) ** _SPECIES_WEIGHT_POWER / counts
     scale = (importance * len(sites) / batch / species).astype(np.float32)
     decay = _DECAY * (_USUAL_PRESENCES / presences) ** 0.5 * (_DECAY_ALONE if species == 1 else 1)
-    networks = _NETWORKS_ALONE if species == 1 else _NETWORKS_JOINT
+    networks = _MANY_NETWORKS if 1 < species <= MANY_SPECIES else _FEW_NETWORKS
     steps = int(np.clip(16 * presences**0.5, _LEAST_STEPS, _MOST_STEPS))
 
     split = networks * features * _UNITS

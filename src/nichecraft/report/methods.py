@@ -88,7 +88,11 @@ class Methods:
 
     def area(self) -> str:
         areas = [one.area.description for one in self.species if one.area]
-        return f"The calibration area (Barve et al. 2011) was {among(areas)}." if areas else ""
+        return (
+            f"The calibration area (Barve et al. 2011) was drawn as {among(areas)}."
+            if areas
+            else ""
+        )
 
     def background(self) -> str:
         if not self.inputs.sample.present.all():

@@ -245,7 +245,7 @@ def _effort(results: Results, name: str, atlas: Atlas) -> Section:
         f"Correction for uneven effort: {wording.CORRECTIONS[modelled.bias]}. {modelled.bias_reason}"
     ]
     if modelled.area:
-        text.append(f"The calibration area is {modelled.area.description}.")
+        text.append(f"Calibration area: {modelled.area.description}.")
     if modelled.group:
         text.append(
             f"The target group ({modelled.group}) has {wording.counted(modelled.group_sites, wording.site_noun(results.inputs))} there. "
@@ -273,7 +273,13 @@ def _effort(results: Results, name: str, atlas: Atlas) -> Section:
 
 def _learned(results: Results, modelled: Modelled) -> Iterator[str]:
     learned, sampler = modelled.learned, results.study.sampling
-    kind = "pseudo-absences" if sampler.is_pseudo_absence else "background points or absences"
+    kind = (
+        "pseudo-absences"
+        if sampler.is_pseudo_absence
+        else "absences"
+        if results.study.reading.response
+        else "background points"
+    )
     drawn = "" if sampler.method == "random" else f" from the {sampler.method} sampler"
     yield f"The final model was fitted against {modelled.background_rows:,} {kind}{drawn}."
     if bandwidth := learned.get("bandwidth_km"):
@@ -281,7 +287,7 @@ def _learned(results: Results, modelled: Modelled) -> Iterator[str]:
     if thinning := learned.get("thinning"):
         yield f"Thinning ({thinning['unit']}: {number(thinning['value'])}) kept {len(modelled.thinned if modelled.thinned is not None else ()):,} records."
     if method := learned.get("position"):
-        yield f"{learned['imprecise']:,} imprecise records were handled by the {method} method."
+        yield f"The {method} method allowed for {wording.counted(learned['imprecise'], 'imprecise record')}."
     yield from filter(
         None,
         (
@@ -337,7 +343,6 @@ def _transfer(modelled: Modelled) -> Section:
 def _predictors(results: Results, modelled: Modelled) -> Section:
     reduction, variables = modelled.reduction, results.inputs.variables
     text = [f"The models use {listing(modelled.variables.names, 40)}."]
-    text += [f"{name} was left out: {why}." for name, why in reduction.dropped.items()]
     rows = [
         [
             name,
@@ -358,6 +363,14 @@ def _predictors(results: Results, modelled: Modelled) -> Section:
         "VIF",
     ]
     more = [Table(header, rows, "Values at the presences and elsewhere")]
+    more.insert(
+        0,
+        Table(
+            ["Predictor", "Why"],
+            list(reduction.dropped.items()),
+            f"Left out: {listing(reduction.dropped)}",
+        ),
+    )
     names = reduction.continuous
     pairs = [
         [name, *map(score, row[:index]), *[None] * (len(names) - 1 - index)]
@@ -379,4 +392,4 @@ def _predictors(results: Results, modelled: Modelled) -> Section:
                 "Loadings",
             )
         )
-    return Section("Predictors", text, more=[table for table in more if table.rows])
+    return Section("Predictors in the model", text, more=[table for table in more if table.rows])

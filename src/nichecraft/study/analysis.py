@@ -160,7 +160,7 @@ def _model(
         if corrections and corrections.chosen
         else prepared.correction.reason,
         corrections=corrections,
-        uncorrected=_uncorrected_map(simpler["correction"], prepared, plan.setting)
+        uncorrected=_uncorrected_map(simpler["correction"][0], prepared, plan.setting)
         if "correction" in simpler
         else None,
         group=species.group_name if len(evidence.group) else "",
@@ -180,7 +180,7 @@ def _model(
         thinned=_thinned(recipe, evidence, final_seed),
         effort=_write_effort(recipe, species, evidence, final_seed, files),
         without={
-            step: validate(other, evidence, partition, seed, test).summary(final)
+            step: validate(*other, partition, seed, test).summary(final)
             for step, other in simpler.items()
         },
         ranges=across_ranges(recipe, final, evidence, np.array(species.ranges), seed),
@@ -236,13 +236,14 @@ def _uncorrected_map(recipe: Recipe, prepared: Prepared, setting: Setting) -> Ma
     )
 
 
-def _simpler(recipe: Recipe, evidence: Evidence) -> Iterator[tuple[str, Recipe]]:
+def _simpler(recipe: Recipe, evidence: Evidence) -> Iterator[tuple[str, tuple[Recipe, Evidence]]]:
     """The recipe without each step that the report shows the effect of."""
     corrects = recipe.sampling.bias.method != "none" or recipe.sampling.replaces_bias
     if corrects and not evidence.background_is_group:
-        yield "correction", replace(recipe, sampling=Sampling(), joint=None)
+        alone = replace(evidence, group=evidence.group[:0])
+        yield "correction", (replace(recipe, sampling=Sampling(), joint=None), alone)
     if recipe.constraint:
-        yield "constraint", replace(recipe, constraint=None)
+        yield "constraint", (replace(recipe, constraint=None), evidence)
 
 
 def _thinned(recipe: Recipe, evidence: Evidence, seed: int) -> Ints | None:

@@ -161,7 +161,7 @@ def prepare(setting: Setting, species: Species) -> Prepared:
         records[:0] if setting.background is None else setting.background.load(),
     )
     if predictors and setting.background is None and records.present.all():
-        area = calibration_area(records.one_per_site().place, predictors.grid, setting.area)
+        area = _area(species, predictors.grid, setting.area)
         count = setting.sampling.background.candidates(records.occupied_sites)
         background = draw_candidates(predictors, area, records.site, count, seed)
     group = _group_near(species, area)
@@ -207,6 +207,15 @@ def prepare(setting: Setting, species: Species) -> Prepared:
     )
 
 
+def _area(species: Species, grid: Grid, settings: Calibration) -> Area:
+    first = np.unique(species.records.site, return_index=True)[1]
+    ranges = np.array(species.ranges)
+    by_range = settings.method in ("hull", "buffered_hull") and len(ranges) and all(species.ranges)
+    return calibration_area(
+        species.records.place[first], grid, settings, ranges[first] if by_range else None
+    )
+
+
 def reduced(X: Floats, variables: Variables, reduction: Reduction) -> Floats:
     if reduction.outputs == variables.names:
         return X
@@ -225,6 +234,7 @@ def _group_near(species: Species, area: Area | None) -> Sample:
     unnamed = np.flatnonzero(group.species == NOBODY)
     others[unnamed] = ~np.isin(group.place[unnamed] @ [1, 1j], own.place @ [1, 1j])
     if area is not None:
-        others &= area.contains(*group.centre.T)
+        _, first, site = np.unique(group.site, return_index=True, return_inverse=True)
+        others &= area.contains(*group.centre[first].T)[site]
     group = Sample.join(own, group[others])
     return group if shows_effort(group, own.site) else own[:0]

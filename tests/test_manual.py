@@ -1,0 +1,72 @@
+import doctest
+import importlib
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from nichecraft.study.settings import group_of, setting_names
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = sorted((ROOT / "src").rglob("*.py"))
+
+
+def blocks(page):
+    return re.findall(
+        r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.S | re.M
+    )
+
+
+def run_examples(page, cli):
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, {})
+        for line in text.splitlines() if language == "sh" else ():
+            code, printed = cli(*shlex.split(line)[1:])
+            assert code == 0, printed
+
+
+def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples("tutorial.md", cli)
+    assert (tmp_path / "scored.csv").exists() and (tmp_path / "model.lambdas").exists()
+
+
+def test_the_recipe_for_maxents_defaults_runs(cli, world, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    world.write(Path("records.csv"), Path("layers"))
+    run_examples("coming-from.md", cli)
+    assert "random folds" in Path("out/results.json").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "file",
+    [file for file in SOURCES if ">>>" in file.read_text("utf-8")],
+    ids=lambda file: file.stem,
+)
+def test_the_docstrings_examples_run(file):
+    name = ".".join(file.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    failed, attempted = doctest.testmod(importlib.import_module(name))
+    assert attempted and not failed
+
+
+def test_the_reference_pages_are_current():
+    for name, page in runpy.run_path(str(ROOT / "docs/references.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text("utf-8") == page(), "run: python docs/references.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert not [target for target in targets if not (page.parent / target).exists()]
+
+
+def test_advice_and_pages_name_only_settings_that_exist():
+    known = set(setting_names())
+    for file in (*PAGES, *SOURCES):
+        named = re.findall(r"--set[ =]\"?(\w+)\.(\w+)", file.read_text("utf-8"))
+        wrong = {f"{group}.{name}" for group, name in named if group_of(group) and name != "name"}
+        assert wrong <= known, file
