@@ -112,7 +112,7 @@ EXAMPLES = {
     "filters.where": 'countryCode = ["CZ", "SK"]',
     "filters.exclude": 'elevation = ["3000.."]',
     "bias.covariates": "road_distance = 0",
-    "maps.baselines": 'late_century = "mid_century"',
+    "maps.baselines": 'late = "middle"',
 }
 _OF_MODELS = ("models", "final_model", "tuning.models", "ensemble.rules")
 

@@ -2,7 +2,7 @@
 import { complain, element } from "./page.js";
 
 const SIDE = 256;
-const FEW = 200;
+const FEW = 400;
 const MANY = 5000;
 
 export async function ask(url, signal) {
@@ -76,12 +76,11 @@ export function dotsLayer(url, kinds) {
     kinds.forEach(({ colour, faint, hidden, count }, kind) => {
       const end = start + 3 * counts[kind];
       const speck = faint || (count > MANY && counts[kind] > FEW);
-      const side = faint ? 2 : 3;
-      const radius = count > 30 && total > FEW ? 2.4 : 3.6;
-      Object.assign(pen, { fillStyle: colour, globalAlpha: faint ? 0.6 : 1 });
+      const radius = count > 30 && total > FEW ? 2.8 : 4.2;
+      Object.assign(pen, { fillStyle: colour, globalAlpha: faint ? 0.5 : 1 });
       for (let at = start; at < end && !hidden; at += 3) {
         if (speck) {
-          pen.fillRect(rows[at] - 1, rows[at + 1] - 1, side, side);
+          pen.fillRect(rows[at] - 1, rows[at + 1] - 1, 3, 3);
           continue;
         }
         pen.beginPath();
