@@ -12,7 +12,7 @@ from nichecraft.app.labels import label_of, option_label
 from nichecraft.app.map_routes import published
 from nichecraft.app.project import Project
 from nichecraft.app.steps import FIRST, STEPS, Step, control_for, step_holding
-from nichecraft.report import study_sections, wording
+from nichecraft.report import input_sections, wording
 from nichecraft.report.parts import Figures, Section, Table
 from nichecraft.study import folder
 from nichecraft.study.previews import Preview
@@ -74,10 +74,10 @@ def _of_preview(project: Project, step: Step, study: Study, preview: Preview) ->
     if inputs and step.name in ("project", "records"):
         text.append(wording.of_records(inputs))
     if inputs and step.name == "records":
-        counts = study_sections.records_section(inputs, hide_places=True)
+        counts = input_sections.records_section(inputs, hide_places=True)
         sections.append(replace(counts, title="What became of the records", tables=_bare(counts)))
     if inputs and step.name == "predictors":
-        sections.append(replace(study_sections.predictors_section(inputs), title="Summary"))
+        sections.append(replace(input_sections.predictors_section(inputs), title="Summary"))
     if inputs and step is FIRST:
         species, layers = (
             len(inputs.chosen),
