@@ -38,7 +38,8 @@ def settings_table(group: type[BaseModel]) -> str:
 def settings_page() -> str:
     parts = [
         "# Settings",
-        "Each can stand in `study.toml`, after `--set` as `group.name=value`, or as an argument of\n"
+        "Each can stand in `study.toml`, after `--set` as `group.name=value`, or as an "
+        "argument of\n"
         "`Study`. A setting that the chosen method would ignore is refused.",
         settings_table(nichecraft.Study),
     ]

@@ -41,7 +41,8 @@ def run(
         workspace.finish(tidy=True)
         if moved := workspace.folder.superseded:
             results.notices.append(
-                f"{len(moved)} files of an earlier run were moved to {workspace.root / 'superseded'}."
+                f"{len(moved)} files of an earlier run were moved to "
+                f"{workspace.root / 'superseded'}."
             )
     return results
 

@@ -20,7 +20,10 @@ ESTIMATORS += [
 ]
 # These balance the classes by drawing rows, or tune on random folds, so a weight of 2 is not
 # the same as a repeated row. No other check is inapplicable to any of them.
-RESAMPLING = "Lasso MARS SVM BoostedTrees DownsampledForest ExtraTrees ShallowForest Ensemble DefaultEnsemble Tuned SmallModels"
+RESAMPLING = (
+    "Lasso MARS SVM BoostedTrees DownsampledForest ExtraTrees ShallowForest Ensemble "
+    "DefaultEnsemble Tuned SmallModels"
+)
 
 
 @pytest.fixture(params=ESTIMATORS, ids=lambda estimator: type(estimator).__name__)

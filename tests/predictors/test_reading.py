@@ -14,8 +14,8 @@ from nichecraft.predictors import match_layers, read_predictors
 from nichecraft.predictors.matching import check_units
 from nichecraft.predictors.names import plain_name
 
-RASTER_CASES = """clean nodata_declared nodata_undeclared chelsa_scaled ascii_no_crs projected_no_crs
-mismatched_extents mixed_grids netcdf_south_up antimeridian""".split()  # noqa: SIM905
+RASTER_CASES = """clean nodata_declared nodata_undeclared chelsa_scaled ascii_no_crs
+projected_no_crs mismatched_extents mixed_grids netcdf_south_up antimeridian""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("name", RASTER_CASES)

@@ -24,7 +24,7 @@ INNER_FOLDS = 4
 
 @dataclass(frozen=True)
 class Learner:
-    """What to fit: an estimator as it is, the best of a grid, or one for each pair of predictors."""
+    """An estimator as it is, the best of a grid, or one for each pair of predictors."""
 
     name: str
     estimator: Any

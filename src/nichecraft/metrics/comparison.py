@@ -44,7 +44,7 @@ class Ranking:
         )
 
     def alike(self) -> list[list[int]]:
-        """The bars of the post-hoc diagram: runs of methods, best first, whose ends do not differ."""
+        """The post-hoc diagram's bars: runs of methods, best first, whose ends do not differ."""
         order, bars, reached = np.argsort(self.mean_rank, kind="stable").tolist(), [], 0
         for start, method in enumerate(order):
             end = max(

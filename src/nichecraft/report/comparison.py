@@ -7,9 +7,9 @@ import numpy as np
 from nichecraft.figures import Plot, Series
 from nichecraft.files import write_text
 from nichecraft.metrics.comparison import Ranking
+from nichecraft.report.input_sections import records_section
 from nichecraft.report.page import page
 from nichecraft.report.parts import Figures, Section, Table
-from nichecraft.report.study_sections import records_section
 from nichecraft.report.wording import counted, of_records, title_of
 from nichecraft.study.comparison import PARTITIONS, MethodComparison
 from nichecraft.study.workspace import Workspace
@@ -48,19 +48,20 @@ def conclusion(compared: MethodComparison) -> str:
     text = (
         f"On {on}, with spatially separate folds, the best mean AUC is that of "
         f"{title_of(compared.study.model_names[best])}: {spatial[best]:.3f}. "
-        f"Random folds of the same sizes change the methods' AUC by {(random - spatial).mean():+.3f} on average."
+        "Random folds of the same sizes change the methods' AUC by "
+        f"{(random - spatial).mean():+.3f} on average."
     )
     if (ranking := compared.rankings.get(("spatial", "auc"))) is None:
         return text + " One species cannot show which method is better in general."
     if ranking.p_value > 0.05:
-        return (
-            text
-            + f" The methods do not differ clearly (Friedman's aligned-rank test, p = {ranking.p_value:.2g})."
+        return text + (
+            " The methods do not differ clearly (Friedman's aligned-rank test, p = "
+            f"{ranking.p_value:.2g})."
         )
     alike = int((ranking.pairwise_p[best] > 0.05).sum())
-    return (
-        text
-        + f" The methods differ (Friedman's aligned-rank test, p = {ranking.p_value:.2g}); {counted(alike, 'other')} cannot be told from the best."
+    return text + (
+        f" The methods differ (Friedman's aligned-rank test, p = {ranking.p_value:.2g}); "
+        f"{counted(alike, 'other')} cannot be told from the best."
     )
 
 
@@ -111,7 +112,8 @@ def _ranks(names: list[str], metric: str, ranking: Ranking) -> Table:
     return Table(
         header,
         rows,
-        f"{metric}. Friedman's aligned-rank test: T = {ranking.statistic:.1f}, p = {ranking.p_value:.2g}.",
+        f"{metric}. Friedman's aligned-rank test: T = {ranking.statistic:.1f}, p = "
+        f"{ranking.p_value:.2g}.",
     )
 
 
@@ -129,7 +131,10 @@ def _diagram(names: list[str], metric: str, ranking: Ranking) -> Plot:
                 colour="#39424c",
             )
         )
-    caption = f"Mean rank by {metric}; lower is better. A bar spans methods that do not differ at 5%, after Shaffer's correction."
+    caption = (
+        f"Mean rank by {metric}; lower is better. A bar spans methods that do not differ at 5%, "
+        "after Shaffer's correction."
+    )
     return Plot(
         caption, "", "Mean rank", tuple(series), categories=tuple(names[at] for at in order)
     )
@@ -196,7 +201,8 @@ def _extrapolation(compared: MethodComparison) -> Section:
     )
     text = (
         "A test site is extrapolated to if its MESS against the fold's training rows is negative: "
-        f"{shares['spatial'].mean():.1f}% of them with spatial folds, and {shares['random'].mean():.1f}% with random ones."
+        f"{shares['spatial'].mean():.1f}% of them with spatial folds, and "
+        f"{shares['random'].mean():.1f}% with random ones."
     )
     figure = Plot(
         "Each species, under each kind of folds.",

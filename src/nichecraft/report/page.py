@@ -10,6 +10,7 @@ from markupsafe import Markup
 from nichecraft.diagnostics import Finding
 from nichecraft.files import write_csv, write_text
 from nichecraft.report import odmap, study_sections, wording
+from nichecraft.report.input_sections import predictors_section, records_section
 from nichecraft.report.methods import methods_section
 from nichecraft.report.parts import Section, Table, templates
 from nichecraft.report.species_sections import species_sections
@@ -35,9 +36,10 @@ def write_report(results: Results, workspace: Workspace) -> None:
     notes = [*wording.caveats(results), *results.notices]
     if len(names) < len(results.modelled):
         notes.append(
-            f"Only the first {len(names):,} species have a section here (report.most_species); results.json has them all."
+            f"Only the first {len(names):,} species have a section here "
+            "(report.most_species); results.json has them all."
         )
-    after = [study_sections.predictors_section(results.inputs)]
+    after = [predictors_section(results.inputs)]
     if results.modelled:
         protocol = odmap.protocol(results)
         after += [methods_section(results), odmap.odmap_section(results, protocol)]
@@ -55,7 +57,7 @@ def write_report(results: Results, workspace: Workspace) -> None:
             [result.findings for result in results.species.values() if result.modelled or not names]
         ),
         before=[
-            study_sections.records_section(results.inputs, study.report.hide_places),
+            records_section(results.inputs, study.report.hide_places),
             *study_sections.richness_section(results),
             *study_sections.corrections_section(results),
         ],
@@ -81,13 +83,13 @@ def write_audit(audit: Audit, workspace: Workspace) -> None:
         overview=study_sections.audit_overview(findings),
         left_out=Table([], []),
         findings=_only(list(findings.values())),
-        before=[study_sections.records_section(audit.inputs, study.report.hide_places)],
+        before=[records_section(audit.inputs, study.report.hide_places)],
         chapters=[
             chapter(study, name, wording.tally(found), "", found, ())
             for name, found in shown.items()
         ],
         chapters_title="Species",
-        after=[study_sections.predictors_section(audit.inputs)],
+        after=[predictors_section(audit.inputs)],
     )
     with workspace.writing(audit.report) as path:
         write_text(path, html)

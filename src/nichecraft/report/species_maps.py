@@ -14,7 +14,7 @@ from nichecraft.geo.crs import LONLAT
 from nichecraft.geo.grid import Grid, Window
 from nichecraft.geo.sphere import LocalPlane, wrap_longitude
 from nichecraft.maps.overlays import CHANGE_CLASSES
-from nichecraft.maps.preview import grid_of, preview
+from nichecraft.maps.preview import blurred, grid_of, preview
 from nichecraft.report import wording
 from nichecraft.report.colours import DISTINCT
 from nichecraft.report.parts import Section, Table
@@ -117,7 +117,10 @@ class Atlas:
             for side in (False, True)
             for fold in np.unique(shade).tolist()
         )
-        caption = "The folds. Large dots are presences, and small ones a sample of what they are compared with."
+        caption = (
+            "The folds. Large dots are presences, and small ones a sample of what they are "
+            "compared with."
+        )
         return (
             []
             if self.results.study.report.hide_places
@@ -125,10 +128,14 @@ class Atlas:
         )
 
     def drawn(self, path: str | Path, caption: str, whole: bool = False, **style: Any) -> Map:
-        grid = grid_of(Path(path))
+        read = blurred if self.results.study.report.hide_places else preview
+        window = None if whole else self._window(grid_of(Path(path)))
+        return Map(caption, *read(Path(path), window), **style)
+
+    def _window(self, grid: Grid) -> Window | None:
+        """The part to zoom in on; None if that would be most of the grid anyway."""
         window = window_of(self.focus, grid)
-        nearly_all = window.height * window.width > 0.5 * grid.size
-        return Map(caption, *preview(Path(path), None if whole or nearly_all else window), **style)
+        return None if window.height * window.width > 0.5 * grid.size else window
 
     def _suitability(self, scenario: str, caption: str, whole: bool = False) -> Map:
         novel = self.drawn(str(self.maps[scenario].files.novel), "", whole).values
@@ -153,7 +160,10 @@ class Atlas:
         if self.outlines and not study.report.hide_places:
             caption += " The dashed line bounds the calibration area."
         near = replace(self._suitability(CURRENT, caption), outlines=self.outlines)
-        cut = f"Suitability of {modelled.thresholds[final][rule]:.2f} or more, which {wording.THRESHOLD_RULES[rule]}."
+        cut = (
+            f"Suitability of {modelled.thresholds[final][rule]:.2f} or more, which "
+            f"{wording.THRESHOLD_RULES[rule]}."
+        )
         figures = [
             near,
             self.drawn(
@@ -165,16 +175,22 @@ class Atlas:
             ),
         ]
         whole = grid_of(self.results.map(self.name))
-        if not np.allclose(near.grid.bounds, whole.bounds):
+        if self._window(whole):
             everywhere = self._suitability(CURRENT, "Everywhere that the predictors cover.", True)
             figures.append(replace(everywhere, outlines=self.outlines))
         if today.corrected:
-            caption = f"Without overprediction ({study.overprediction.method}): {wording.km2(today.corrected[1])} remain."
+            caption = (
+                f"Without overprediction ({study.overprediction.method}): "
+                f"{wording.km2(today.corrected[1])} remain."
+            )
             figures.append(
                 self.drawn(today.corrected[0], caption, palette="classes", classes=PRESENCE)
             )
         where = self.results.map(self.name).relative_to(self.results.folder).as_posix()
-        text = f"Suitability ranks places from 0 to 1; it is not a probability of presence. The full map is {where}."
+        text = (
+            "Suitability ranks places from 0 to 1; it is not a probability of presence. The "
+            f"full map is {where}."
+        )
         return Section("Map", [text], figures=figures)
 
     def _extras(self, projected: Projected) -> Iterator[Map]:
@@ -240,5 +256,8 @@ class Atlas:
             "Without dispersal, %",
             "Novel, %",
         ]
-        caption = "Suitable area in km², over the whole map. Without dispersal, nothing is gained. Novel is the share of the new range that lies beyond the conditions of training."
+        caption = (
+            "Suitable area in km², over the whole map. Without dispersal, nothing is gained. "
+            "Novel is the share of the new range that lies beyond the conditions of training."
+        )
         return Section("Scenarios", tables=[Table(header, rows, caption)], figures=figures)

@@ -1,42 +1,31 @@
-"""The sections of a species' chapter: folds, scores, responses and what was chosen."""
+"""A species' chapter, and its sections on folds, responses and predictors."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
 from nichecraft.report import wording
-from nichecraft.report.colours import GREY
-from nichecraft.report.drawing import number
 from nichecraft.report.parts import Figures, Section, Table, score
 from nichecraft.report.species_maps import Atlas
+from nichecraft.report.species_sampling import effort_section
+from nichecraft.report.species_scores import scores_section
 from nichecraft.report.wording import title_of
 from nichecraft.study.results import Modelled, Results
 
 _MOST_FOLDS_LISTED = 12
 _MOST_CURVES = 8
-_AT_THRESHOLD = {
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "kappa": "Kappa",
-    "mcc": "MCC",
-    "sorensen": "Sørensen",
-    "jaccard": "Jaccard",
-    "omission_lpt": "Omission, lowest presence",
-    "omission_p10": "Omission, 10th percentile",
-}
 
 
 def species_sections(results: Results, name: str) -> Iterator[Section]:
     modelled, atlas = results.modelled[name], Atlas(results, name)
     yield from atlas.sections()
     yield _folds(modelled, atlas)
-    yield _scores(results, name)
+    yield scores_section(results, name)
     yield _responses(modelled)
     yield _importance(modelled)
-    yield _effort(results, name, atlas)
+    yield effort_section(results, name, atlas)
     if modelled.ranges:
         yield _transfer(modelled)
     yield _predictors(results, modelled)
@@ -45,7 +34,8 @@ def species_sections(results: Results, name: str) -> Iterator[Section]:
 def _folds(modelled: Modelled, atlas: Atlas) -> Section:
     folds, search = modelled.folds, modelled.folds.partition.search
     text = (
-        f"The records were divided by {folds.partition.description}. In each of {len(folds.auc)} rounds, "
+        f"The records were divided by {folds.partition.description}. In each of "
+        f"{len(folds.auc)} rounds, "
         "one part was held out, and everything was learned again from the rest."
     )
     rows = [
@@ -68,90 +58,6 @@ def _folds(modelled: Modelled, atlas: Atlas) -> Section:
         )
     listed = [table.without_caption()] * (len(rows) <= _MOST_FOLDS_LISTED)
     return Section("Folds", [text, *modelled.notes], listed, atlas.folds(), more=more)
-
-
-def _score_row(label: str, scores: dict[str, float]) -> list[object]:
-    interval = Figures(f"{scores['auc_low']:.2f}–{scores['auc_high']:.2f}")
-    return [
-        label,
-        score(scores["auc"]),
-        interval,
-        *(score(scores[key]) for key in ("auc_prg", "cor", "boyce", "tss")),
-    ]
-
-
-def _score_table(
-    rows: dict[str, dict[str, float]], caption: str, marked: int | None = None
-) -> Table:
-    header = ["Model", "AUC", "95% interval", "AUC-PRG", "COR", "Boyce", "TSS"]
-    return Table(
-        header,
-        [_score_row(label, scores) for label, scores in rows.items()],
-        caption,
-        marked if len(rows) > 1 else None,
-    )
-
-
-def _scores(results: Results, name: str) -> Section:
-    modelled = results.modelled[name]
-    final, text, figures = modelled.final_model, [], []
-    marked = list(modelled.metrics).index(final)
-    held_out = {title_of(model): scores for model, scores in modelled.metrics.items()}
-    if "constraint" in modelled.without:
-        held_out[f"{title_of(final)}, without the spatial constraint"] = modelled.without[
-            "constraint"
-        ]
-    caption = (
-        f"Held-out scores, pooled over the folds, against {wording.compared_with(results, name)}. "
-        "Chance is 0.5 for AUC and 0 for the others; the best is 1. TSS uses each training fold's own threshold."
-    )
-    tables = [_score_table(held_out, caption, marked)]
-    if modelled.survey_metrics:
-        surveyed = {title_of(model): scores for model, scores in modelled.survey_metrics.items()}
-        tables.append(_score_table(surveyed, "Scores on the independent survey.", marked))
-    if null := modelled.null_test:
-        text.append(
-            f"Of {len(null.null)} species with no preferences and as many records, "
-            f"{int((null.null >= null.observed).sum())} scored as well as this one with {title_of(null.model)} (p = {null.p_value:.2g})."
-        )
-        counts, edges = np.histogram(null.null, np.linspace(0, 1, 26))
-        series = (
-            Series("bars", edges[1:] - 0.02, counts, "no preferences", colour=GREY),
-            Series("line", np.full(2, null.observed), np.array([0, counts.max()]), "this species"),
-        )
-        figures.append(Plot("The null test.", "Held-out AUC", "Species", series))
-    rows = [
-        [title_of(model), *(score(scores[key]) for key in _AT_THRESHOLD)]
-        for model, scores in modelled.metrics.items()
-    ]
-    rules = [[rule, Figures(f"{value:.3g}")] for rule, value in modelled.thresholds[final].items()]
-    more = [
-        Table(["Model", *_AT_THRESHOLD.values()], rows, "Held-out scores at the threshold"),
-        Table(["Rule", "Threshold"], rules, "The threshold under each rule"),
-    ]
-    for model, details in modelled.details.items():
-        if shared := details.get("joint_species"):
-            text.append(
-                f"One member is a joint model, which learned from {shared:,} species at once."
-            )
-        if tuned := details.get("tuned"):
-            text.append(
-                f"Tuning chose {listing(f'{key} {value}' for key, value in tuned.items())} for {title_of(model)}."
-            )
-            trials = details["trials"]
-            more.append(
-                Table(
-                    list(trials[0]),
-                    [list(trial.values()) for trial in trials],
-                    f"Tuning of {title_of(model)}",
-                )
-            )
-        if weights := details.get("weights"):
-            rows = [
-                [title_of(member), Figures(f"{weight:.1%}")] for member, weight in weights.items()
-            ]
-            more.append(Table(["Member", "Weight"], rows, f"Members of {title_of(model)}"))
-    return Section("Scores", text, tables, figures, more=more)
 
 
 def _by_importance(modelled: Modelled) -> list[str]:
@@ -192,12 +98,17 @@ def _responses(modelled: Modelled) -> Section:
             )
         )
     text = [
-        "Suitability along each predictor, with the others held at their mean among the presences. Grey bars show where the presences lie."
+        (
+            "Suitability along each predictor, with the others held at their mean among the "
+            "presences. Grey bars show where the presences lie."
+        )
     ]
     if modelled.truncated:
         text.append(
-            f"Suitability is still high at the sampled limit for {wording.joined(list(modelled.truncated))}. "
-            "The records do not show where the niche ends there, so a projection beyond it is a guess."
+            "Suitability is still high at the sampled limit for "
+            f"{wording.joined(list(modelled.truncated))}. "
+            "The records do not show where the niche ends there, so a projection beyond it "
+            "is a guess."
         )
     return Section("Response curves", text, panels=panels)
 
@@ -206,7 +117,10 @@ def _importance(modelled: Modelled) -> Section:
     names, final = _by_importance(modelled), modelled.final_model
     x = np.arange(len(names))
     shares = np.array([modelled.importance[final][name] for name in names])
-    caption = "The fall in held-out AUC when a predictor is shuffled, as a share of all falls. Correlated predictors split their credit unpredictably."
+    caption = (
+        "The fall in held-out AUC when a predictor is shuffled, as a share of all falls. "
+        "Correlated predictors split their credit unpredictably."
+    )
     figures = [
         Plot(
             caption,
@@ -237,90 +151,6 @@ def _importance(modelled: Modelled) -> Section:
         figures=figures,
         more=[by_model] * (len(modelled.importance) > 1),
     )
-
-
-def _effort(results: Results, name: str, atlas: Atlas) -> Section:
-    modelled = results.modelled[name]
-    text = [
-        f"Correction for uneven effort: {wording.CORRECTIONS[modelled.bias]}. {modelled.bias_reason}"
-    ]
-    if modelled.area:
-        text.append(f"Calibration area: {modelled.area.description}.")
-    if modelled.group:
-        text.append(
-            f"The target group ({modelled.group}) has {wording.counted(modelled.group_sites, wording.site_noun(results.inputs))} there. "
-            "A broad habitat that the whole group shares cannot be told from effort, and is corrected away with it."
-        )
-    tables, figures = [], [modelled.effort] if modelled.effort else []
-    if modelled.uncorrected:
-        figures.append(replace(modelled.uncorrected, limits=atlas.limits))
-    if uncorrected := modelled.without.get("correction"):
-        caption = "Both are scored on the same held-out rows. Only an independent survey can show which map is truer."
-        if "joint_species" in modelled.details[modelled.final_model]:
-            caption += " The uncorrected model also goes without the joint model."
-        tables.append(
-            _score_table({"Corrected": modelled.scores, "Uncorrected": uncorrected}, caption, 0)
-        )
-    text.append(" ".join(_learned(results, modelled)))
-    return Section(
-        "Background and sampling effort",
-        text,
-        tables,
-        figures,
-        more=list(_learned_tables(results, modelled)),
-    )
-
-
-def _learned(results: Results, modelled: Modelled) -> Iterator[str]:
-    learned, sampler = modelled.learned, results.study.sampling
-    kind = (
-        "pseudo-absences"
-        if sampler.is_pseudo_absence
-        else "absences"
-        if results.study.reading.response
-        else "background points"
-    )
-    drawn = "" if sampler.method == "random" else f" from the {sampler.method} sampler"
-    yield f"The final model was fitted against {modelled.background_rows:,} {kind}{drawn}."
-    if bandwidth := learned.get("bandwidth_km"):
-        yield f"Effort was smoothed with a bandwidth of {number(bandwidth)} km."
-    if thinning := learned.get("thinning"):
-        yield f"Thinning ({thinning['unit']}: {number(thinning['value'])}) kept {len(modelled.thinned if modelled.thinned is not None else ()):,} records."
-    if method := learned.get("position"):
-        yield f"The {method} method allowed for {wording.counted(learned['imprecise'], 'imprecise record')}."
-    yield from filter(
-        None,
-        (
-            learned.get("position_note"),
-            learned.get("advice"),
-            learned.get("warning"),
-            learned.get("thinning", {}).get("warning"),
-        ),
-    )
-
-
-def _learned_tables(results: Results, modelled: Modelled) -> Iterator[Table]:
-    if observers := modelled.learned.get("main_observers"):
-        names = results.inputs.observers if results.study.report.observer_names else {}
-        rows = [
-            [
-                names.get(one["id"], f"observer {one['id'] + 1}" if one["id"] >= 0 else "unnamed"),
-                Figures(f"{one['share']:.0%}"),
-            ]
-            for one in observers
-        ]
-        yield Table(
-            ["Observer", "Share of the effort"],
-            rows,
-            "The observers who count most for this species",
-        )
-    if trials := modelled.learned.get("thinning", {}).get("trials"):
-        rows = [[trial["value"], trial["kept"], score(trial["morans_i"])] for trial in trials]
-        yield Table(
-            [modelled.learned["thinning"]["unit"], "Presences kept", "Moran's I"],
-            rows,
-            "The thinnings that were compared",
-        )
 
 
 def _transfer(modelled: Modelled) -> Section:
@@ -380,7 +210,8 @@ def _predictors(results: Results, modelled: Modelled) -> Section:
     if pca := reduction.components:
         kept = pca.variance_shares[: len(pca.names)].sum()
         text.append(
-            f"The {len(pca.names)} principal components hold {kept:.0%} of the variance; scenarios use the same axes."
+            f"The {len(pca.names)} principal components hold {kept:.0%} of the variance; "
+            "scenarios use the same axes."
         )
         more.append(
             Table(

@@ -95,19 +95,26 @@ def of_records(inputs: Inputs) -> str:
     records = inputs.records
     if not records.counts():
         return f"All {len(records):,} records could be used."
-    return f"Of {len(records):,} records, {len(records.kept):,} could be used. Set aside were {describe_set_aside(records)}."
+    return (
+        f"Of {len(records):,} records, {len(records.kept):,} could be used. Set aside were "
+        f"{describe_set_aside(records)}."
+    )
 
 
 def of_species(results: Results, name: str) -> str:
     result, modelled = results.species[name], results.modelled[name]
     scores, partition = modelled.scores, modelled.folds.partition
     sentences = [
-        f"{name} was modelled from {counted(result.presences, 'occupied ' + site_noun(results.inputs))}"
+        (
+            f"{name} was modelled from "
+            f"{counted(result.presences, 'occupied ' + site_noun(results.inputs))}"
+        )
         + (f" and {counted(result.absences, 'absence')}" if result.absences else "")
         + f" ({title_of(modelled.final_model)}).",
         f"On records that it had not seen, held out in {partition.description}, the model ranked a "
         f"presence above {compared_with(results, name)} {scores['auc']:.0%} of the time "
-        f"(AUC {scores['auc']:.2f}, 95% interval {scores['auc_low']:.2f} to {scores['auc_high']:.2f}), "
+        f"(AUC {scores['auc']:.2f}, 95% interval {scores['auc_low']:.2f} to "
+        f"{scores['auc_high']:.2f}), "
         f"which is {verdict(modelled)}.",
     ]
     if modelled.group:
@@ -177,7 +184,10 @@ def of_audit(findings: dict[str, tuple[Finding, ...]]) -> str:
         name for name, found in findings.items() if any(one.level == "problem" for one in found)
     ]
     if len(findings) > 1:
-        return f"The records of {len(troubled):,} of {len(findings):,} species have a problem to deal with before a map can be trusted."
+        return (
+            f"The records of {len(troubled):,} of {len(findings):,} species have a problem to "
+            "deal with before a map can be trusted."
+        )
     (found,) = findings.values()
     problems = " ".join(one.message for one in found if one.level == "problem")
     return (
@@ -206,12 +216,14 @@ def caveats(results: Results) -> list[str]:
     )
     about(
         [name for name in modelled if results.species[name].presences < FEW_SITES],
-        f"Under {FEW_SITES} occupied {site_noun(results.inputs)}s, scores are mostly noise, and a map is only an aid to survey planning.",
+        f"Under {FEW_SITES} occupied {site_noun(results.inputs)}s, scores are mostly noise, "
+        "and a map is only an aid to survey planning.",
     )
     why = "" if results.inputs.sample.has_places else " because the tables have no coordinates"
     about(
         [name for name, one in modelled.items() if not one.folds.partition.is_spatial],
-        f"The folds are random{why}. Near neighbours then test each other, which flatters the scores.",
+        f"The folds are random{why}. Near neighbours then test each other, which flatters "
+        "the scores.",
     )
     if study.survey is not None:
         about(
@@ -221,14 +233,17 @@ def caveats(results: Results) -> list[str]:
     if study.scenarios:
         about(
             [name for name, one in modelled.items() if one.truncated],
-            "Suitability is still high at the sampled limit of an important predictor, so the niche is truncated and may not transfer.",
+            "Suitability is still high at the sampled limit of an important predictor, so "
+            "the niche is truncated and may not transfer.",
         )
     if study.scenarios and study.constraint != "none":
         found.append(
-            "The spatial constraint ties the scenarios' maps to today's records, so they understate any shift."
+            "The spatial constraint ties the scenarios' maps to today's records, so they "
+            "understate any shift."
         )
     if len(study.models) > 1 and not study.final_model and not study.ensemble.rules:
         found.append(
-            "The final model is the one with the best held-out AUC, so its score is a little optimistic."
+            "The final model is the one with the best held-out AUC, so its score is a "
+            "little optimistic."
         )
     return found

@@ -1,7 +1,6 @@
 """The task that validates, fits and explains one species."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,29 +16,28 @@ from nichecraft.fitting import explanation
 from nichecraft.fitting.corrections import compare_corrections
 from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.learners import learner_for
-from nichecraft.fitting.null_model import NullTest, null_test
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.fitting.saved import MODEL_SUFFIX, SavedModel
-from nichecraft.fitting.settings import Ensembling, Evaluation, Tuning
+from nichecraft.fitting.settings import Evaluation
 from nichecraft.fitting.transfer import across_ranges, truncated_responses
 from nichecraft.fitting.validation import HeldOut, fold_fits, validate
-from nichecraft.maps.preview import lattice_of, preview
+from nichecraft.maps.preview import preview
 from nichecraft.maps.tiles import Output, write_map
 from nichecraft.positions import precise_test_rows
 from nichecraft.sample import Evidence, Sample
-from nichecraft.sampling.candidates import window_around
 from nichecraft.sampling.comparison import at_most, scoring_rows
 from nichecraft.sampling.thinning import thin
-from nichecraft.sampling.training import Sampling, effort_surface
+from nichecraft.sampling.training import effort_surface
 from nichecraft.seeds import derive_seed
 from nichecraft.study import folder
 from nichecraft.study.auditing import subject_of
-from nichecraft.study.results import FEW_SITES, Folds, Modelled, SpeciesResult
+from nichecraft.study.checks import against_chance, simpler_recipes, uncorrected_map, with_maxent
+from nichecraft.study.results import Folds, Modelled, SpeciesResult
 from nichecraft.study.settings import Study
 from nichecraft.study.species import Prepared, Setting, Species, prepare, reduced
 
 _PROBES = 300
-_EFFORT_SIDE, _SKETCH_SIDE = 200, 140
+_EFFORT_SIDE = 200
 _SHOWN_POINTS = 1500
 
 
@@ -129,7 +127,7 @@ def _model(
         survey = replace(survey, X=reduced(survey.X, plan.setting.variables, prepared.reduction))
     if plan.evaluation.corrections and not evidence.has_absences:
         picks = plan.setting.sampling.bias.method == "auto" and not recipe.sampling.replaces_bias
-        first = recipe if recipe.learners[0].name != "default" else _with_maxent(recipe)
+        first = recipe if recipe.learners[0].name != "default" else with_maxent(recipe)
         corrections = compare_corrections(
             first, evidence, partition, survey if picks else None, seed
         )
@@ -152,7 +150,7 @@ def _model(
     continuous = set(evidence.variables.names) - set(evidence.variables.categorical)
     numeric = {name: curve for name, curve in curves.items() if name in continuous}
     evaluation = plan.evaluation
-    simpler = dict(_simpler(recipe.only(final), evidence))
+    simpler = dict(simpler_recipes(recipe.only(final), evidence))
     modelled = Modelled(
         final_model=final,
         bias=recipe.sampling.bias.method,
@@ -160,7 +158,7 @@ def _model(
         if corrections and corrections.chosen
         else prepared.correction.reason,
         corrections=corrections,
-        uncorrected=_uncorrected_map(simpler["correction"][0], prepared, plan.setting)
+        uncorrected=uncorrected_map(simpler["correction"][0], prepared, plan.setting)
         if "correction" in simpler
         else None,
         group=species.group_name if len(evidence.group) else "",
@@ -189,61 +187,10 @@ def _model(
         jackknife=explanation.jackknife(recipe, evidence, partition, seed)
         if evaluation.jackknife
         else {},
-        null_test=_null_test(recipe, final, prepared, evaluation),
+        null_test=against_chance(recipe, final, prepared, evaluation),
         notes=(*prepared.notes, *filter(None, [test_note])),
     )
     return modelled, _saved(species.name, prepared, fit, final, training.sample)
-
-
-def _with_maxent(recipe: Recipe) -> Recipe:
-    """The same preparation with one quick model, for checks that need many fits."""
-    learner = next((one for one in recipe.learners if one.name == "maxent" and not one.grid), None)
-    learners = (learner or learner_for("maxent", None, {}, Tuning()),)
-    return replace(recipe, learners=learners, ensembling=Ensembling(), joint=None)
-
-
-def _null_test(
-    recipe: Recipe, final: str, prepared: Prepared, settings: Evaluation
-) -> NullTest | None:
-    if settings.null_test == "auto" and prepared.evidence.records.occupied_sites < FEW_SITES:
-        recipe, final = _with_maxent(recipe), "maxent"
-    elif settings.null_test != "always":
-        return None
-    return null_test(
-        recipe,
-        final,
-        prepared.evidence,
-        prepared.partition,
-        settings.null_replicates,
-        prepared.seed,
-    )
-
-
-def _uncorrected_map(recipe: Recipe, prepared: Prepared, setting: Setting) -> Map | None:
-    """A sketch of the calibration area, from every so many cells."""
-    if setting.predictors is None or prepared.area is None:
-        return None
-    near = setting.predictors.crop(window_around(prepared.area, setting.predictors.grid))
-    grid, cells, values = lattice_of(near.select(prepared.reduction.inputs), _SKETCH_SIDE)
-    known = np.flatnonzero(~np.isnan(values.sum(axis=0)))
-    layers = prepared.reduction.apply(values.take(known, axis=1))
-    fit, name = recipe.fit(prepared.evidence, prepared.partition, prepared.seed), recipe.names[-1]
-    sketch = np.full(grid.size, np.nan, dtype=np.float16)
-    sketch[known] = fit.predict(layers, [name], lambda: near.grid.centres(cells[known]))[name]
-    caption = "Suitability without the correction, for comparison with the map above."
-    return Map(
-        caption, grid, sketch.reshape(grid.height, -1), "Suitability", "suitability", (0.0, 1.0)
-    )
-
-
-def _simpler(recipe: Recipe, evidence: Evidence) -> Iterator[tuple[str, tuple[Recipe, Evidence]]]:
-    """The recipe without each step that the report shows the effect of."""
-    corrects = recipe.sampling.bias.method != "none" or recipe.sampling.replaces_bias
-    if corrects and not evidence.background_is_group:
-        alone = replace(evidence, group=evidence.group[:0])
-        yield "correction", (replace(recipe, sampling=Sampling(), joint=None), alone)
-    if recipe.constraint:
-        yield "constraint", (replace(recipe, constraint=None), evidence)
 
 
 def _thinned(recipe: Recipe, evidence: Evidence, seed: int) -> Ints | None:

@@ -59,7 +59,7 @@ def write_study(
 
 
 def settings_text(study: Study) -> str:
-    """The settings for others to read: with the files' names, but not the folders that hold them."""
+    """The settings for others to read: with the files' names, but not their folders."""
     shown = study.with_paths(lambda path: Path(path.name)).model_dump(
         mode="json", exclude_none=True
     )

@@ -46,7 +46,7 @@ class Inputs:
     group_years: pl.Series = field(default_factory=pl.Series)
     """The year of each row of `target_group`, or else of `sample`."""
     votes: Ints | None = None
-    """For each row of `sample`, how many methods find it an environmental outlier; -1 if untested."""
+    """For each row of `sample`, how many methods find it an outlier; -1 if untested."""
     observers: dict[int, str] = field(default_factory=dict)
     """Each observer's name, as it was first written."""
 
@@ -95,7 +95,8 @@ def read_inputs(study: Study) -> Inputs:
     for role, other in located.items():
         if not len(other.sample):
             raise InputError(
-                f"No row of the {role} can be used: {describe_set_aside(other.records) or 'it is empty'}."
+                f"No row of the {role} can be used: "
+                f"{describe_set_aside(other.records) or 'it is empty'}."
             )
         if other.records.counts():
             notices.append(f"Set aside from the {role}: {describe_set_aside(other.records)}.")
@@ -244,7 +245,10 @@ def _look_like_classes(sample: Sample, variables: Variables) -> list[str]:
     ]
     advice = "If they are class codes, name them with --categorical."
     return [
-        f"Treated as continuous, though they hold only a few whole numbers: {listing(suspects)}. {advice}"
+        (
+            "Treated as continuous, though they hold only a few whole numbers: "
+            f"{listing(suspects)}. {advice}"
+        )
     ] * bool(suspects)
 
 

@@ -200,6 +200,7 @@ def predict_rasters(
     notices = [*predictors.notices, *unseen_class_notices("these layers", coverages)]
     if novel_share := max(coverage.novel_share for coverage in coverages):
         notices.append(
-            f"Up to {novel_share:.1%} of a map lies in conditions beyond those of training; see {out / 'novel'}."
+            f"Up to {novel_share:.1%} of a map lies in conditions beyond those of training; "
+            f"see {out / 'novel'}."
         )
     return Prediction({name: maps.paths[0] for name, maps in wanted.items()}, None, notices)

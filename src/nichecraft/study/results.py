@@ -135,7 +135,10 @@ class Results:
     notices: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return f"<Results: {len(self.modelled)} of {len(self.species)} species modelled, in {self.folder}>"
+        return (
+            f"<Results: {len(self.modelled)} of {len(self.species)} species modelled, in "
+            f"{self.folder}>"
+        )
 
     @property
     def report(self) -> Path:

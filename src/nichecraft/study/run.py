@@ -1,21 +1,15 @@
 """A whole study, from its inputs to its maps and tables."""
 
-import re
 from collections import Counter
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from nichecraft.errors import InputError, listing
-from nichecraft.files import atomic, file_stems, fingerprint, write_csv, write_json
+from nichecraft.files import atomic, file_stems, fingerprint
 from nichecraft.progress import NOTICE
-from nichecraft.records import Gazetteers, derived_dataset, read_records, read_table
-from nichecraft.records.columns import assign_roles
-from nichecraft.sampling.observers import observer_ids
+from nichecraft.records import Gazetteers, read_table
 from nichecraft.study import folder
 from nichecraft.study.analysis import Files, Plan, analyse, recipe_of
 from nichecraft.study.auditing import AuditPlan, audit_species, write_findings
@@ -27,6 +21,7 @@ from nichecraft.study.mapping import write_maps
 from nichecraft.study.results import Audit, Results
 from nichecraft.study.settings import Study
 from nichecraft.study.species import setting_of
+from nichecraft.study.tables import write_tables
 from nichecraft.study.tasks import Task
 from nichecraft.study.workspace import Workspace
 
@@ -77,7 +72,7 @@ def run_study(study: Study, workspace: Workspace) -> Results:
     notices += _shared_notes(results)
     write_maps(results, workspace)
     write_findings({name: result.findings for name, result in results.species.items()}, workspace)
-    _write_tables(results, workspace)
+    write_tables(results, workspace)
     record_study(study, inputs, workspace, results)
     return results
 
@@ -191,47 +186,3 @@ def _shared_notes(results: Results) -> list[str]:
     """What holds for every species is said once."""
     counts = Counter(note for modelled in results.modelled.values() for note in modelled.notes)
     return [note for note, count in counts.items() if count == len(results.modelled)]
-
-
-def _thinned_records(results: Results) -> pl.DataFrame:
-    """With every column of the source, but for observers' names and places that are hidden."""
-    study = results.study
-    kept = [one.thinned for one in results.modelled.values() if one.thinned is not None]
-    if not kept:
-        return pl.DataFrame()
-    index = np.sort(np.concatenate(kept))
-    fates = results.inputs.records.table[index].select("row", "species")
-    if study.report.hide_places:
-        return fates
-    source = read_records(study.records, study.reading, keep="all", need_coordinates=False).extra[
-        index
-    ]
-    personal = [] if study.report.observer_names else _naming_people(source.columns, study)
-    source = source.with_columns(
-        pl.Series(name, observer_ids(source[name]) + 1).replace(0, None) for name in personal
-    )
-    return source.with_columns(fates["species"].alias("modelled_as"))
-
-
-def _naming_people(columns: list[str], study: Study) -> list[str]:
-    observer = assign_roles(columns, study.reading).get("observer")
-    others = r"(recorded|identified|georeferenced).?by|rights.?holder|user.?(name|login)|observer|collector"
-    return [name for name in columns if name == observer or re.search(others, name, re.IGNORECASE)]
-
-
-def _write_tables(results: Results, workspace: Workspace) -> None:
-    tables = {
-        folder.OUTPUTS / "records.csv": results.inputs.records.fates(
-            not results.study.report.hide_places
-        ),
-        folder.OUTPUTS / "derived_dataset.csv": derived_dataset(results.inputs.records),
-        folder.SAMPLING / "thinned_records.csv": _thinned_records(results),
-        folder.PERFORMANCE / "scores.csv": results.scores(),
-        folder.OUTPUTS / "2_Projection/range_change.csv": results.range_changes(),
-    }
-    for name, table in tables.items():
-        if len(table):
-            with workspace.writing(name) as path:
-                write_csv(path, table)
-    with workspace.writing(folder.RESULTS_FILE) as path:
-        write_json(path, results.as_json())

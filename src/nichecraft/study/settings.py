@@ -90,7 +90,7 @@ class Reporting(Settings):
 class Study(Settings):
     """Records, predictors, and every choice that is made about them.
 
-    >>> Study(records="records.csv", predictors="env", bias="none", partition={"folds": 4}).bias.method
+    >>> Study(records="records.csv", predictors="env", bias="none").bias.method
     'none'
     """
 
@@ -308,7 +308,8 @@ def _model_name(model: Any, settings: dict[str, Any], estimators: dict[str, Any]
         }
         if owned := {"categorical", "random_state"} & chosen.keys():
             raise InputError(
-                f"In a study, set categorical and seed on the study, not {listing(owned)} on the model."
+                f"In a study, set categorical and seed on the study, not {listing(owned)} on "
+                "the model."
             )
         parameters = settings.get("parameters", {})
         if name not in parameters and all(

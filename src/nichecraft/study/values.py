@@ -22,7 +22,7 @@ UNSEEN_CLASS = -1.0
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """Records, and a sample with a row for each one that is kept. Its `record` is the row's place."""
+    """Records, and a sample with a row for each kept one, whose `record` is its place."""
 
     records: Records
     sample: Sample
@@ -127,7 +127,8 @@ def require_some_on_rasters(located: Located, predictors: Predictors) -> None:
         corners = np.column_stack(grid.place_at([grid.height, 0], [0, grid.width]))
         raise InputError(
             f"None of the {len(missed):,} records falls on a raster cell with values. The records "
-            f"span {_span(missed.min(axis=0), missed.max(axis=0))}, and the rasters {_span(*corners)}. "
+            f"span {_span(missed.min(axis=0), missed.max(axis=0))}, and the rasters "
+            f"{_span(*corners)}. "
             "Check that they cover the same region, and the records' --crs."
         )
 

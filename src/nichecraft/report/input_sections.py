@@ -1,0 +1,191 @@
+"""The sections on a study's records and predictors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from nichecraft.arrays import Ints
+from nichecraft.errors import listing
+from nichecraft.figures import Map, Marks, Plot, Series
+from nichecraft.geo.crs import crs_label
+from nichecraft.maps.preview import lattice_of
+from nichecraft.predictors import Predictors
+from nichecraft.records import FLAGS, REASONS
+from nichecraft.report import wording
+from nichecraft.report.colours import DISTINCT, GREY, RAMPS
+from nichecraft.report.drawing import number
+from nichecraft.report.parts import Figures, Section, Table
+from nichecraft.report.species_maps import frame_around, window_of
+from nichecraft.sample import Sample
+from nichecraft.study.inputs import Inputs
+from nichecraft.study.values import places_of
+
+_MOST_LAYERS_DRAWN, _THUMBNAIL_SIDE = 24, 120
+
+
+# Flags that concern a whole dataset say nothing about one record.
+_ANY_SINGLE_FLAG = "|".join(flag for flag in FLAGS if flag not in ("gridded", "degree_minutes"))
+
+
+_MOST_PAIRS = 6
+
+
+_MOST_SUGGESTIONS = 200
+
+
+def records_section(inputs: Inputs, hide_places: bool) -> Section:
+    records = inputs.records
+    flags = records.kept["flags"].drop_nulls().str.split(";").explode().drop_nulls().value_counts()
+    flagged = dict(flags.sort("count", "flags", descending=[True, False]).iter_rows())
+    rows = [["Read", len(records)]]
+    rows += [[f"Set aside: {REASONS[reason]}", count] for reason, count in records.counts().items()]
+    rows += [["Kept", len(records.kept)]]
+    marked = len(rows) - 1
+    rows += [[f"Kept, but flagged: {FLAGS[flag]}", count] for flag, count in flagged.items()]
+    table = Table(
+        ["Records", "Count"],
+        rows,
+        "2_Outputs/records.csv lists every row with its fate and reason.",
+        marked,
+    )
+    figures = [] if hide_places or not (records.counts() or flagged) else list(_record_map(inputs))
+    tests = [
+        [
+            FLAGS[outcome.test],
+            outcome.flagged,
+            f"not run: {outcome.not_run}"
+            if outcome.flagged is None
+            else "set aside" * bool(outcome.set_aside),
+        ]
+        for outcome in inputs.cleaning
+    ]
+    skipped = [outcome.test for outcome in inputs.cleaning if outcome.flagged is None]
+    text = [
+        (
+            "These coordinate tests were not run, so they have not been passed: "
+            f"{listing(skipped, 20)}."
+        )
+    ] * bool(skipped)
+    more = [
+        Table(["Test for records", "Found", ""], tests, "The coordinate tests"),
+        _suggestions(inputs),
+    ]
+    more = [one for one in more[: 1 if hide_places else 2] if one.rows]
+    if inputs.votes is not None and not hide_places and inputs.sample.has_places:
+        figures.append(_vote_map(inputs.sample, inputs.votes))
+    return Section("Records", text, [table], figures, more=more, anchor="records")
+
+
+def _vote_map(sample: Sample, votes: Ints) -> Map:
+    shades = RAMPS["heat"].split()[1:7]
+    marks = tuple(
+        Marks(
+            sample.place[votes == count],
+            wording.counted(count, "vote"),
+            shades[count] if count else GREY,
+            count == 0,
+        )
+        for count in np.unique(votes[votes >= 0]).tolist()
+    )
+    caption = (
+        "How many methods find each kept record's environment outlying. Three of them flag "
+        "about 5% even of clean records."
+    )
+    return Map(caption, frame_around(sample.place), marks=marks)
+
+
+def _suggestions(inputs: Inputs) -> Table:
+    table, rows = inputs.records.table, []
+    if "suggested_longitude" in table.columns:
+        fixable = table.filter(pl.col("suggested_longitude").is_not_null()).head(_MOST_SUGGESTIONS)
+        for row, species, *place in fixable.select(
+            "row", "species", "longitude", "latitude", "suggested_longitude", "suggested_latitude"
+        ).rows():
+            rows.append(
+                [row, species, *(Figures("" if axis is None else f"{axis:.4f}") for axis in place)]
+            )
+    header = [
+        "Row",
+        "Species",
+        "Longitude",
+        "Latitude",
+        "Suggested longitude",
+        "Suggested latitude",
+    ]
+    return Table(header, rows, "Records that may have swapped axes or lost a sign; none was moved")
+
+
+def _record_map(inputs: Inputs) -> Iterator[Map]:
+    located = inputs.records.table.filter(pl.col("longitude").is_not_null())
+    aside, flagged = (
+        pl.col("reason").is_not_null(),
+        pl.col("flags").str.contains(_ANY_SINGLE_FLAG).fill_null(False),
+    )
+    marks = [
+        Marks(places_of(located.filter(rows)), label, colour, faint)
+        for rows, label, colour, faint in (
+            (~aside & ~flagged, "kept", DISTINCT[0], True),
+            (~aside & flagged, "flagged", DISTINCT[1], False),
+            (aside, "set aside", DISTINCT[5], False),
+        )
+    ]
+    if len(located):
+        shown = tuple(one for one in marks if len(one.places))
+        yield Map("Where the records lie.", frame_around(places_of(located)), marks=shown)
+
+
+def predictors_section(inputs: Inputs) -> Section:
+    variables, predictors, sample = inputs.variables, inputs.predictors, inputs.sample
+    sample = sample[:: len(sample) // 5000 + 1]
+    files = (
+        [layer.file.name for layer in predictors.layers]
+        if predictors
+        else [""] * len(variables.names)
+    )
+    rows, panels = [], []
+    for name, values, file in zip(variables.names, sample.X.T, files, strict=True):
+        classes = np.unique(values) if name in variables.categorical else None
+        kind = "continuous" if classes is None else f"{len(classes)} classes"
+        spread = np.percentile(values, [0, 50, 100]).tolist() if classes is None else [None] * 3
+        rows.append([name, kind, *spread, file])
+    table = Table(
+        ["Predictor", "Kind", "Least", "Median", "Greatest", "File"], rows, "Values at the records."
+    )
+    text, figures = [], []
+    if predictors:
+        grid = predictors.grid
+        sides = np.median(grid.cell_sides(*sample.centre.T), axis=1) / 1000
+        text.append(
+            f"The layers have {grid.height:,} × {grid.width:,} cells in {crs_label(grid.crs)}, "
+            f"each about {number(sides[0])} × {number(sides[1])} km at the records."
+        )
+        figures = list(_thumbnails(predictors.crop(window_of(sample.centre, grid))))
+    numeric = [
+        column
+        for column in np.flatnonzero(~variables.is_categorical)
+        if np.ptp(sample.X[:, column])
+    ]
+    pairs = [
+        (np.asarray(np.corrcoef(sample.X[:, [a, b]].T))[0, 1], a, b)
+        for a, b in combinations(numeric[:60], 2)
+    ]
+    few = sample.X[:: len(sample) // 300 + 1]
+    for r, a, b in sorted(pairs, key=lambda pair: -abs(pair[0]))[:_MOST_PAIRS]:
+        label = f"{variables.names[b]} on {variables.names[a]}, r = {r:.2f}"
+        panels.append(
+            Plot(label, label, "", (Series("points", few[:, a], few[:, b], colour=DISTINCT[0]),))
+        )
+    text += ["The small plots show the most correlated pairs, at the records."] * bool(panels)
+    return Section(
+        "Predictors", text, [table], panels=panels, thumbnails=figures, anchor="predictors"
+    )
+
+
+def _thumbnails(predictors: Predictors) -> Iterator[Map]:
+    shown = replace(predictors, layers=predictors.layers[:_MOST_LAYERS_DRAWN])
+    grid, _, values = lattice_of(shown, _THUMBNAIL_SIDE)
+    for name, layer in zip(shown.names, values, strict=True):
+        yield Map(name, grid, layer.reshape(grid.height, -1))

@@ -1,0 +1,111 @@
+"""The section of a species' chapter on background and sampling effort."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from nichecraft.report import wording
+from nichecraft.report.drawing import number
+from nichecraft.report.parts import Figures, Section, Table, score
+from nichecraft.report.species_maps import Atlas
+from nichecraft.report.species_scores import score_table
+from nichecraft.study.results import Modelled, Results
+
+
+def effort_section(results: Results, name: str, atlas: Atlas) -> Section:
+    modelled = results.modelled[name]
+    text = [
+        (
+            f"Correction for uneven effort: {wording.CORRECTIONS[modelled.bias]}. "
+            f"{modelled.bias_reason}"
+        )
+    ]
+    if modelled.area:
+        text.append(f"Calibration area: {modelled.area.description}.")
+    if modelled.group:
+        text.append(
+            f"The target group ({modelled.group}) has "
+            f"{wording.counted(modelled.group_sites, wording.site_noun(results.inputs))} "
+            "there. "
+            "A broad habitat that the whole group shares cannot be told from effort, and is "
+            "corrected away with it."
+        )
+    tables, figures = [], [modelled.effort] if modelled.effort else []
+    if modelled.uncorrected:
+        figures.append(replace(modelled.uncorrected, limits=atlas.limits))
+    if uncorrected := modelled.without.get("correction"):
+        caption = (
+            "Both are scored on the same held-out rows. Only an independent survey can show "
+            "which map is truer."
+        )
+        if "joint_species" in modelled.details[modelled.final_model]:
+            caption += " The uncorrected model also goes without the joint model."
+        tables.append(
+            score_table({"Corrected": modelled.scores, "Uncorrected": uncorrected}, caption, 0)
+        )
+    figures = [] if results.study.report.hide_places else figures
+    text.append(" ".join(_learned(results, modelled)))
+    return Section(
+        "Background and sampling effort",
+        text,
+        tables,
+        figures,
+        more=list(_learned_tables(results, modelled)),
+    )
+
+
+def _learned(results: Results, modelled: Modelled) -> Iterator[str]:
+    learned, sampler = modelled.learned, results.study.sampling
+    kind = (
+        "pseudo-absences"
+        if sampler.is_pseudo_absence
+        else "absences"
+        if results.study.reading.response
+        else "background points"
+    )
+    drawn = "" if sampler.method == "random" else f" from the {sampler.method} sampler"
+    yield f"The final model was fitted against {modelled.background_rows:,} {kind}{drawn}."
+    if bandwidth := learned.get("bandwidth_km"):
+        yield f"Effort was smoothed with a bandwidth of {number(bandwidth)} km."
+    if thinning := learned.get("thinning"):
+        yield (
+            f"Thinning ({thinning['unit']}: {number(thinning['value'])}) kept "
+            f"{len(modelled.thinned if modelled.thinned is not None else ()):,} records."
+        )
+    if method := learned.get("position"):
+        yield (
+            f"The {method} method allowed for "
+            f"{wording.counted(learned['imprecise'], 'imprecise record')}."
+        )
+    yield from filter(
+        None,
+        (
+            learned.get("position_note"),
+            learned.get("advice"),
+            learned.get("warning"),
+            learned.get("thinning", {}).get("warning"),
+        ),
+    )
+
+
+def _learned_tables(results: Results, modelled: Modelled) -> Iterator[Table]:
+    if observers := modelled.learned.get("main_observers"):
+        names = results.inputs.observers if results.study.report.observer_names else {}
+        rows = [
+            [
+                names.get(one["id"], f"observer {one['id'] + 1}" if one["id"] >= 0 else "unnamed"),
+                Figures(f"{one['share']:.0%}"),
+            ]
+            for one in observers
+        ]
+        yield Table(
+            ["Observer", "Share of the effort"],
+            rows,
+            "The observers who count most for this species",
+        )
+    if trials := modelled.learned.get("thinning", {}).get("trials"):
+        rows = [[trial["value"], trial["kept"], score(trial["morans_i"])] for trial in trials]
+        yield Table(
+            [modelled.learned["thinning"]["unit"], "Presences kept", "Moran's I"],
+            rows,
+            "The thinnings that were compared",
+        )

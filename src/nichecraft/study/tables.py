@@ -1,0 +1,60 @@
+"""The tables that a run exports."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from nichecraft.files import write_csv, write_json
+from nichecraft.records import derived_dataset, read_records
+from nichecraft.records.columns import assign_roles
+from nichecraft.sampling.observers import observer_ids
+from nichecraft.study import folder
+from nichecraft.study.results import Results
+from nichecraft.study.settings import Study
+from nichecraft.study.workspace import Workspace
+
+_PEOPLE = r"(recorded|identified|georeferenced).?by|holder|user.?(name|login)|observer|collector"
+
+
+def _thinned_records(results: Results) -> pl.DataFrame:
+    """With every column of the source, but for observers' names and places that are hidden."""
+    study = results.study
+    kept = [one.thinned for one in results.modelled.values() if one.thinned is not None]
+    if not kept:
+        return pl.DataFrame()
+    index = np.sort(np.concatenate(kept))
+    fates = results.inputs.records.table[index].select("row", "species")
+    if study.report.hide_places:
+        return fates
+    source = read_records(study.records, study.reading, keep="all", need_coordinates=False).extra[
+        index
+    ]
+    personal = [] if study.report.observer_names else _naming_people(source.columns, study)
+    source = source.with_columns(
+        pl.Series(name, observer_ids(source[name]) + 1).replace(0, None) for name in personal
+    )
+    return source.with_columns(fates["species"].alias("modelled_as"))
+
+
+def _naming_people(columns: list[str], study: Study) -> list[str]:
+    observer = assign_roles(columns, study.reading).get("observer")
+    return [name for name in columns if name == observer or re.search(_PEOPLE, name, re.IGNORECASE)]
+
+
+def write_tables(results: Results, workspace: Workspace) -> None:
+    tables = {
+        folder.OUTPUTS / "records.csv": results.inputs.records.fates(
+            not results.study.report.hide_places
+        ),
+        folder.OUTPUTS / "derived_dataset.csv": derived_dataset(results.inputs.records),
+        folder.SAMPLING / "thinned_records.csv": _thinned_records(results),
+        folder.PERFORMANCE / "scores.csv": results.scores(),
+        folder.OUTPUTS / "2_Projection/range_change.csv": results.range_changes(),
+    }
+    for name, table in tables.items():
+        if len(table):
+            with workspace.writing(name) as path:
+                write_csv(path, table)
+    with workspace.writing(folder.RESULTS_FILE) as path:
+        write_json(path, results.as_json())
