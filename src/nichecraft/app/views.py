@@ -169,10 +169,10 @@ def _overlays(results: Results, name: str) -> Iterator[Overlay]:
             title = f"Without overprediction, {when}"
             yield classed(title, projected.corrected[0], species_maps.PRESENCE, note)
         if projected.change_map:
-            yield classed(f"Range change, {when}", projected.change_map, species_maps._CHANGE)
+            yield classed(f"Range change, {when}", projected.change_map, species_maps.CHANGE)
         if files.novel:
             yield classed(f"Extrapolation, {when}", files.novel, _NOVEL)
-        for path, drawn in zip(files.extras.values(), atlas._extras(projected), strict=True):
+        for path, drawn in zip(files.extras.values(), atlas.extras(projected), strict=True):
             title = f"{drawn.label or 'Most dissimilar predictor'}, {when}"
             yield Overlay(
                 title, path, drawn.palette, drawn.limits, drawn.classes, note=drawn.caption

@@ -22,7 +22,7 @@ from nichecraft.study.results import FEW_SITES, Projected, Results
 from nichecraft.study.settings import CURRENT
 
 PRESENCE = (("unsuitable", "#dfe3e6"), ("suitable", "#0b7a5f"))
-_CHANGE = tuple(zip(CHANGE_CLASSES, ("#dfe3e6", "#d55e00", "#56b4e9", "#1d4e5f"), strict=True))
+CHANGE = tuple(zip(CHANGE_CLASSES, ("#dfe3e6", "#d55e00", "#56b4e9", "#1d4e5f"), strict=True))
 _EXTRAS: dict[str, tuple[str, str, Any]] = {
     "mess": (
         "MESS",
@@ -91,7 +91,7 @@ class Atlas:
     def sections(self) -> Iterator[Section]:
         if self.maps:
             yield self._today(self.maps[CURRENT])
-            if extras := list(self._extras(self.maps[CURRENT])):
+            if extras := list(self.extras(self.maps[CURRENT])):
                 yield Section("How far to trust the map", figures=extras)
         if len(self.maps) > 1:
             yield self._scenarios()
@@ -193,7 +193,7 @@ class Atlas:
         )
         return Section("Map", [text], figures=figures)
 
-    def _extras(self, projected: Projected) -> Iterator[Map]:
+    def extras(self, projected: Projected) -> Iterator[Map]:
         for kind, path in projected.files.extras.items():
             if kind == "mod":
                 variables = self.modelled.variables
@@ -232,7 +232,7 @@ class Atlas:
                             f"Range change from {start} to {scenario}.",
                             True,
                             palette="classes",
-                            classes=_CHANGE,
+                            classes=CHANGE,
                         )
                     )
         if spread := self.results.scenario_spread.get(self.name):

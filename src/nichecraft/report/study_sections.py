@@ -9,8 +9,6 @@ from nichecraft.diagnostics.finding import LEVELS, Finding, Topic
 from nichecraft.figures import Map, Plot, Series
 from nichecraft.maps.preview import preview
 from nichecraft.report import wording
-from nichecraft.report.input_sections import predictors_section as predictors_section
-from nichecraft.report.input_sections import records_section as records_section
 from nichecraft.report.parts import Figures, Section, Table, score
 from nichecraft.study.results import Results
 from nichecraft.study.settings import CURRENT

@@ -10,12 +10,12 @@ from nichecraft.records import FLAGS, flagged
 from nichecraft.study.analysis import recipe_of
 from nichecraft.study.inputs import Inputs
 from nichecraft.study.previews import WHITE, Dots, Overlay, Preview, Previewer, Scene, ground_of
-from nichecraft.study.screening import _BEYOND_REVIEW
+from nichecraft.study.screening import BEYOND_REVIEW
 from nichecraft.study.settings import Study
 from nichecraft.study.values import places_of
 
 _KEPT, _FLAGGED, _SET_ASIDE = 0, 1, 3
-_NEVER_USABLE = [*_BEYOND_REVIEW, "off_rasters", "no_predictor_values"]
+_NEVER_USABLE = [*BEYOND_REVIEW, "off_rasters", "no_predictor_values"]
 
 
 def records(previewer: Previewer, study: Study, species: str | None = None) -> Preview:

@@ -14,7 +14,7 @@ from nichecraft.records import Outcome, Records, clean_records, filter_records
 from nichecraft.study.settings import Review, Study
 from nichecraft.study.values import Located
 
-_BEYOND_REVIEW = [
+BEYOND_REVIEW = [
     "absent",
     "no_response",
     "no_coordinates",
@@ -52,7 +52,7 @@ def reviewed(records: Records, review: Review) -> Records:
         raise InputError(f"The review both keeps and removes rows {listing(sorted(both))}.")
     if not review.keep + review.remove:
         return records
-    usable = pl.col("species").is_not_null() & ~reason.is_in(_BEYOND_REVIEW)
+    usable = pl.col("species").is_not_null() & ~reason.is_in(BEYOND_REVIEW)
     table = records.table.with_columns(pl.when(~(row.is_in(review.keep) & usable)).then(reason))
     return replace(records, table=table).setting_aside(row.is_in(review.remove), "by_hand")
 

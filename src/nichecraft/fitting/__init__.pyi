@@ -1,0 +1,11 @@
+from .community import JointSource as JointSource
+from .estimators import SmallModels as SmallModels
+from .estimators import Tuned as Tuned
+from .explanation import jackknife as jackknife
+from .explanation import permutation_importance as permutation_importance
+from .explanation import response_curves as response_curves
+from .null_model import null_test as null_test
+from .protocols import run_trial as run_trial
+from .recipe import Recipe as Recipe
+from .saved import SavedModel as SavedModel
+from .validation import validate as validate
