@@ -1,6 +1,6 @@
 """What the library, the command line and the app all call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ from nichecraft.errors import InputError
 from nichecraft.files import require_absent, write_csv
 from nichecraft.progress import Progress, progress_bars
 from nichecraft.study.file import STUDY_FILE
-from nichecraft.study.settings import Study
+from nichecraft.study.settings import Study, merged
 
 if TYPE_CHECKING:
     from nichecraft.study.comparison import MethodComparison
@@ -110,6 +110,7 @@ def predict(
     species: Sequence[str] = (),
     model: str | None = None,
     static: Sequence[str] = (),
+    crs: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     progress: Progress | bool = True,
@@ -119,20 +120,25 @@ def predict(
 
     `predictors` are rasters, which give a folder `out` with a GeoTIFF for each species, or a
     table, which comes back with a column for each. `static` layers are taken from the run's own.
-    `settings` may hold `maps`, `layers` and `reading`, as in a study.
+    `crs` is that of a table's x and y, or of layers that state none. `settings` may hold `maps`,
+    `layers` and `reading`, as in a study.
     """
     from nichecraft.study import prediction
 
     files = prediction.model_files(Path(source), [species] if isinstance(species, str) else species)
+    if not hasattr(predictors, "columns"):
+        paths = predictors if isinstance(predictors, Iterable) else [predictors]
+        paths = [predictors] if isinstance(predictors, str) else list(paths)
+        if not all(isinstance(path, str | PathLike) for path in paths):
+            raise InputError("The predictors must be files, or a data frame with named columns.")
+        predictors = [Path(path) for path in paths]
+    is_table = prediction.is_table(predictors)
+    if crs is not None:
+        settings = merged(settings, {"reading" if is_table else "layers": {"crs": crs}})
     options = prediction.Options.checked(
         model=model, static=static, overwrite=overwrite, workers=workers, **settings
     )
-    if not hasattr(predictors, "columns"):
-        predictors = [
-            Path(path)
-            for path in ([predictors] if isinstance(predictors, str | PathLike) else predictors)
-        ]
-    if prediction.is_table(predictors):
+    if is_table:
         table = predictors[0] if isinstance(predictors, list) else predictors
         return prediction.predict_table(files, table, Path(out) if out else None, options)
     if not out:

@@ -76,6 +76,9 @@ def write_csv(path: Path, table: pl.DataFrame) -> None:
     """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     import polars as pl
 
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gpkg", ".tif"):
+        raise OutputError(f"Tables are written as CSV: name the file {path.stem}.csv.")
+
     def defused(text: pl.Expr) -> pl.Expr:
         is_number = text.str.contains(_NUMBERS)
         is_formula = text.str.contains(r"^[=+\-@\t\r]") & ~is_number

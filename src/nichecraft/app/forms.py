@@ -9,13 +9,13 @@ from typing import Any, get_args
 
 from nichecraft.app.controls import Control
 from nichecraft.app.labels import names_models
-from nichecraft.app.project import NO_RECORDS, Entries, Project
+from nichecraft.app.project import Entries, Project
 from nichecraft.app.steps import Step
 from nichecraft.errors import NichecraftError
 from nichecraft.fitting.catalogue import model_names
 from nichecraft.fitting.settings import EnsembleRule
 from nichecraft.records.columns import NAMEABLE
-from nichecraft.study.folder import CURRENT_LAYERS
+from nichecraft.study.folder import CURRENT_LAYERS, USUAL_RECORDS
 from nichecraft.study.settings import Study
 
 _OF_LAYERS = ("categorical", "layers.use", "layers.align_to", "collinearity.protected", "static")
@@ -29,7 +29,7 @@ def lacking(study: Study) -> list[str]:
     """The inputs that a new project has not been given yet."""
     root = study.out or Path()
     empty = {
-        "records": study.records == root / NO_RECORDS and not study.records.exists(),
+        "records": study.records == root / USUAL_RECORDS and not study.records.exists(),
         "predictors": study.predictors == (root / CURRENT_LAYERS,)
         and not any(study.predictors[0].glob("*")),
     }
@@ -129,7 +129,7 @@ class Form:
             owner[name.rpartition(".")[2]] = control.read(texts, root)
         if "predictors" in lacking(self.applied) and "predictors" not in self.draft:
             settings["predictors"] = ()
-        settings["records"] = settings["records"] or root / NO_RECORDS
+        settings["records"] = settings["records"] or root / USUAL_RECORDS
         if not settings["predictors"] and not settings["columns"]:
             settings["predictors"] = root / CURRENT_LAYERS
         return Study(**settings, out=root, loaded_from=self.applied.loaded_from)

@@ -13,7 +13,6 @@ from nichecraft import api
 from nichecraft.app.jobs import Job
 from nichecraft.errors import InputError, OutputError
 from nichecraft.files import write_json, write_text
-from nichecraft.study import folder
 from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.previews import Previewer
 from nichecraft.study.settings import Study
@@ -21,7 +20,6 @@ from nichecraft.study.settings import Study
 Entries = dict[str, list[str]]
 """What a form holds, as text, by the name of each control."""
 APP_FOLDER = Path(".nichecraft/app")
-NO_RECORDS = folder.OCCURRENCES / "records.csv"
 _MOST_UNDONE = 50
 
 

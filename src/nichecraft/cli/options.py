@@ -81,7 +81,7 @@ def _settings(options: dict[str, Any]) -> dict[str, Any]:
 
     given = {name: value for name, value in options.items() if value not in (None, [])}
     assigned = parse_assignments(given.pop("assignments", ()))
-    for name in given.keys() & {"columns", "categorical", "static"}:
+    for name in given.keys() & {"columns", "categorical", "static", "response"}:
         text = given[name] if name == "columns" else ",".join(given[name])
         given[name] = [part.strip() for part in text.split(",") if part.strip()]
     if "bias" in given:

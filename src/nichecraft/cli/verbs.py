@@ -66,7 +66,7 @@ def extract(
     summary.say(f"Wrote {len(extraction.table):,} rows to {out}")
 
 
-@with_options("species", "static", "workers", "assignments")
+@with_options("species", "static", "crs", "workers", "assignments")
 def predict(
     source: Annotated[
         Path, Argument(metavar="DIR", help="A run's folder, a saved model or a .lambdas file.")

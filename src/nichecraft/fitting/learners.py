@@ -39,6 +39,10 @@ class Learner:
     def can_be_saved(self) -> bool:
         return isinstance(self.estimator, SuitabilityModel)
 
+    @property
+    def has_members(self) -> bool:
+        return self.small_models or self.name in ("default", "ensemble")
+
     def variant(
         self, name: str, columns: tuple[int, ...] | None = None, **parameters: Any
     ) -> "Learner":
@@ -61,6 +65,9 @@ def learner_for(
     for key in (*parameters, *grid):
         if key not in settable:
             raise unknown(f"parameter of {name} called", key, settable)
+    for key, value in parameters.items():
+        if isinstance(value, str) and isinstance(estimator.get_params()[key], int | float):
+            raise InputError(f"parameters.{name}.{key} cannot be the text '{value}'.")
     if empty := [key for key, values in grid.items() if not values]:
         raise InputError(f"The tuning grid of {name} has no values for {listing(empty)}.")
     if grid and tuning.criterion == "aicc" and not hasattr(estimator, "aicc"):

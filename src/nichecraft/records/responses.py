@@ -56,6 +56,10 @@ def names_a_species(response: str) -> bool:
     return not re.fullmatch(generic, fold(response))
 
 
+def is_count(name: str) -> bool:
+    return bool(re.fullmatch("|".join(COLUMNS["count"].split()), fold(name)))
+
+
 def presence_of(cells: pl.Series) -> pl.Series:
     """1 for a word that means present or a count above 0, 0 for their opposites, else null."""
 

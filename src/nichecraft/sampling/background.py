@@ -18,9 +18,10 @@ class Background(MethodSettings):
     """What the presences are compared with in training."""
 
     method: Sampler = "random"
-    """Background: random, or thickening round the presences. Pseudo-absences: geo, far from
-    them; env, unlike them; env_geo, both; kmeans, far and varied; disk, in a ring; sre, outside
-    their envelope; use, uniform in environmental space; target_group, at other species' sites."""
+    """random: background from the whole area. thickening: background round the presences. geo:
+    pseudo-absences far from them. env: pseudo-absences unlike them. env_geo: both far and unlike.
+    kmeans: far and varied. disk: in a ring round them. sre: outside their envelope. use: uniform in
+    environmental space. target_group: at other species' sites."""
     count: int | None = Field(None, ge=2, le=MOST_POINTS)
     """How many points. By default 10,000 of background, or one pseudo-absence to a presence."""
     ratio: float | None = Field(None, gt=0)

@@ -83,6 +83,11 @@ def choose_correction(
         if bias.method not in ("auto", "none"):
             raise InputError("Records with true absences need no bias correction: use --bias none.")
         return choose("none", "The records have true absences, which share the presences' effort.")
+    if bias.method == "none" and evidence.background_is_group and not replaced_by:
+        raise InputError(
+            "In a table, the other species' sites are the only background, and using them is a "
+            "correction (tgob). For --bias none, give a random --background file."
+        )
     if bias.method != "auto":
         require_support(evidence, bias)
         if bias.method == "pw-ooa" and np.mean(evidence.records.observer != NOBODY) < 0.5:
@@ -96,7 +101,11 @@ def choose_correction(
     if replaced_by:
         return choose("none", f"The study uses {replaced_by} in place of a correction for effort.")
     if background_given:
-        return choose("none", "The supplied background was used as it is.")
+        scoring = " The target group's sites are what scores are measured against."
+        return choose(
+            "none",
+            "The supplied background was used as it is." + scoring * bool(len(evidence.group)),
+        )
     if not len(evidence.group):
         return choose(
             "none", "There are no records of similar species to show where people looked."

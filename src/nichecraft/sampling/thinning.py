@@ -30,8 +30,9 @@ class Thinning(MethodSettings):
     """Dropping clustered presences. Of several values, the best is chosen in each training fold."""
 
     method: Literal["none", "distance", "cell", "moran", "environment"] = "none"
-    """No two presences closer than a distance, or a number of cells, or the least distance that
-    brings Moran's I within 0.1 of zero; or one in each bin of the environment."""
+    """distance: no two presences closer than a distance. cell: nor than a number of cells. moran:
+    the least distance that brings Moran's I within 0.1 of zero. environment: one in each bin of
+    the predictors."""
     distances_km: tuple[Positive, ...] = Field((), max_length=50)
     """The distances to compare."""
     cells: tuple[Positive, ...] = Field((2.0,), min_length=1, max_length=50)

@@ -28,7 +28,6 @@ from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.comparison import at_most, scoring_rows
 from nichecraft.sampling.thinning import thin
 from nichecraft.sampling.training import effort_surface
-from nichecraft.seeds import derive_seed
 from nichecraft.study import folder
 from nichecraft.study.auditing import subject_of
 from nichecraft.study.checks import against_chance, simpler_recipes, uncorrected_map, with_maxent
@@ -57,13 +56,15 @@ class Plan:
 
 
 def recipe_of(study: Study) -> Recipe:
-    learners = (
+    learners = tuple(
         learner_for(name, study.estimators.get(name), study.parameters.get(name, {}), study.tuning)
         for name in study.models
     )
+    if "spread" in study.maps.extras and len(learners) == 1 and not learners[0].has_members:
+        raise InputError("A map of spread needs an ensemble or several models.")
     constraint = None if study.constraint == "none" else study.constraint
     return Recipe(
-        tuple(learners),
+        learners,
         constraint=constraint,
         ensembling=study.ensemble,
         thresholding=study.threshold,
@@ -141,8 +142,7 @@ def _model(
     final = plan.final_model or next(iter(recipe.ensembling.rules), None)
     final = final or max(metrics, key=lambda name: metrics[name]["auc"])
 
-    final_seed = derive_seed(seed, "final")
-    fit, training = recipe.fit_with_rows(evidence, partition, final_seed)
+    fit, training = recipe.fit_with_rows(evidence, partition, prepared.final_seed)
     rows = replace(training.sample, X=training.at_held_values())
     curves = explanation.response_curves(fit.score, rows, fit.variables)
     curves = {name: curve for name, curve in curves.items() if name not in fit.held}
@@ -175,8 +175,8 @@ def _model(
         curves=curves,
         importance=importance,
         learned=training.details,
-        thinned=_thinned(recipe, evidence, final_seed),
-        effort=_write_effort(recipe, species, evidence, final_seed, files),
+        thinned=_thinned(recipe, evidence, prepared.final_seed),
+        effort=_write_effort(recipe, species, evidence, prepared.final_seed, files),
         without={
             step: validate(*other, partition, seed, test).summary(final)
             for step, other in simpler.items()

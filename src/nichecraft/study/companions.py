@@ -8,10 +8,12 @@ import polars as pl
 
 from nichecraft.errors import InputError, listing
 from nichecraft.records import Reading, Records, read_records, read_table
-from nichecraft.records.columns import assign_roles
+from nichecraft.records.columns import assign_roles, fold
 from nichecraft.records.coordinates import NoCRS
-from nichecraft.records.responses import binary_columns, names_a_species
+from nichecraft.records.responses import binary_columns, is_count, names_a_species
 from nichecraft.study.settings import Study
+
+_NAMED_COLUMNS = ("species", "longitude", "latitude", "date", "observer", "uncertainty", "group")
 
 
 def species_key(name: str) -> str:
@@ -27,7 +29,7 @@ def read_companion(
         names=study.reading.names,
         date_order=study.reading.date_order,
         flag_only=study.reading.flag_only,
-    )
+    ).model_copy(update=_shared_columns(source, study.reading))
 
     def read(reading: Reading, need_coordinates: bool) -> Records:
         return read_records(source, reading, keep=keep, need_coordinates=need_coordinates)
@@ -46,6 +48,13 @@ def read_companion(
     )
 
 
+def _shared_columns(source: Path, reading: Reading) -> dict[str, str]:
+    """The columns that the user named for the records, where this table has them too."""
+    named = {role: name for role in _NAMED_COLUMNS if (name := getattr(reading, role))}
+    present = set(map(fold, read_table(source).columns)) if named else set()
+    return {role: name for role, name in named.items() if fold(name) in present}
+
+
 def read_survey(source: Path, study: Study, species: Sequence[str]) -> Records:
     """A 0/1 column for each species, or one such column with or without a column of species."""
     table = read_table(source)
@@ -59,14 +68,25 @@ def read_survey(source: Path, study: Study, species: Sequence[str]) -> Records:
     ]
     if not named and not generic:
         raise InputError(
-            f"The survey {source.name} needs a 0/1 column named after each species, or one called "
+            "The survey needs a 0/1 column named after each species, or one called "
             f"'presence'. Its 0/1 columns are: {listing(binary_columns(table))}."
         )
-    survey = read_companion(source, study, study.columns, named or generic[:1])
+    likeliest = (
+        [column for column in generic if column in study.reading.response]
+        or [column for column in binary_columns(table.select(generic)) if not is_count(column)]
+        or [column for column in generic if not is_count(column)]
+        or generic
+    )
+    if not named and len(likeliest) > 1:
+        raise InputError(
+            f"The survey has several columns that could say what was found: {listing(likeliest)}. "
+            "Keep one, or name it after the species."
+        )
+    survey = read_companion(source, study, study.columns, named or likeliest)
     if len(named) == 1 or not survey.named_species:
         modelled = study.species or species
         if not named and len(modelled) > 1:
-            raise InputError(f"The survey {source.name} does not say which species it is of.")
+            raise InputError("The survey does not say which species it is of.")
         name = pl.lit(named[0] if named else modelled[0])
         survey = replace(survey, table=survey.table.with_columns(species=name))
     return survey

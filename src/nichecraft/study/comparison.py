@@ -18,7 +18,7 @@ from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.study.analysis import recipe_of
 from nichecraft.study.communities import species_of
 from nichecraft.study.folder import RESULTS_FILE
-from nichecraft.study.inputs import Inputs
+from nichecraft.study.inputs import Inputs, require_survey_places
 from nichecraft.study.run import begin, page_name, record_study
 from nichecraft.study.settings import Study
 from nichecraft.study.species import Setting, Species, prepare, reduced, setting_of
@@ -112,6 +112,7 @@ def compare_study(study: Study, workspace: Workspace) -> MethodComparison:
     study, inputs, notices = begin(study, workspace, (page, SCORES_FILE, RANKS_FILE))
     if not inputs.sample.has_places:
         raise InputError("Comparing spatial with random folds needs coordinates.")
+    require_survey_places(inputs.survey, "Comparing spatial with random folds")
     shared = setting_of(study, inputs, workspace), recipe, inputs.survey is not None
     tasks = [
         Task(_trials, shared, one)
@@ -130,9 +131,13 @@ def compare_study(study: Study, workspace: Workspace) -> MethodComparison:
             "No species could be compared: {}: {}.".format(*next(iter(left_out.items())))
         )
     compared = MethodComparison(study, inputs, trials, left_out, workspace.root / page, notices)
-    for name, table in ((SCORES_FILE, compared.scores()), (RANKS_FILE, compared.ranks())):
-        with workspace.writing(name) as path:
-            write_csv(path, table)
+    with workspace.writing(SCORES_FILE) as path:
+        write_csv(path, compared.scores())
+    if compared.rankings:
+        with workspace.writing(RANKS_FILE) as path:
+            write_csv(path, compared.ranks())
+    else:
+        workspace.folder.supersede([workspace.root / RANKS_FILE])
     return compared
 
 

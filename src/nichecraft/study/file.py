@@ -9,13 +9,15 @@ from typing import Any, get_origin
 import tomlkit
 from pydantic import BaseModel
 
-from nichecraft.errors import InputError
+from nichecraft.errors import InputError, listing
 from nichecraft.files import write_text
-from nichecraft.study.settings import Study, group_of, merged
+from nichecraft.study.settings import READING_SHORTHANDS, Study, group_of, merged
 
 STUDY_FILE = "study.toml"
 FORMAT_VERSION = 1
 _HEADER = "A nichecraft study. Edit it, then run it: nichecraft run study.toml"
+# Lines added at the end of a file fall into its last table. This one catches them.
+_END = "\n[resolved.end] # A setting belongs above [resolved], in its own section.\n"
 
 
 def read_study(path: Path) -> Study:
@@ -23,7 +25,11 @@ def read_study(path: Path) -> Study:
     version = settings.pop("format_version", FORMAT_VERSION)
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer nichecraft; upgrade to open it.")
-    settings.pop("resolved", None)
+    if misplaced := settings.pop("resolved", {}).get("end"):
+        raise InputError(
+            f"In {path}, {listing(misplaced)} would not be read at the end of the file. Move it "
+            "up to its own section, or above the first section."
+        )
     folder = path.parent.absolute()
     return Study(**{"out": "."} | settings | {"loaded_from": path.name}).with_paths(
         lambda inner: folder / inner.expanduser()
@@ -42,7 +48,8 @@ def write_study(
     study = study.with_paths(lambda inner: portable(inner, folder))
     if path.exists() and not fresh:
         document = _parsed(path)
-        document.pop("resolved", None)
+        for name in ("resolved", *READING_SHORTHANDS):
+            document.pop(name, None)
     else:
         document = tomlkit.document()
         document.add(tomlkit.comment(_HEADER))
@@ -54,7 +61,7 @@ def write_study(
             tomlkit.comment("What the last run found and chose. It is never read as settings.")
         )
         table.update(resolved)
-        text += "\n" + tomlkit.dumps({"resolved": table}).lstrip()
+        text += "\n" + tomlkit.dumps({"resolved": table}).lstrip() + _END
     write_text(path, text)
 
 

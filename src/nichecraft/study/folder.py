@@ -1,19 +1,20 @@
 """The folder of a study: where each result goes, and which files are ours to replace."""
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
-from nichecraft.errors import OutputError, listing
-from nichecraft.files import PARTIAL_SUFFIX, file_stem, fingerprint, write_json
+from nichecraft.errors import InputError, OutputError, listing
+from nichecraft.files import PARTIAL_SUFFIX, atomic, file_stem, fingerprint, write_json
 from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.settings import CURRENT
 
 OCCURRENCES = Path("1_Inputs/1_Occurrences")
+USUAL_RECORDS = OCCURRENCES / "records.csv"
 CURRENT_LAYERS = Path("1_Inputs/2_Predictors/1_Current")
 SCENARIO_LAYERS = Path("1_Inputs/2_Predictors/2_Projection")
 AREAS = Path("1_Inputs/3_Calibration_area")
@@ -116,6 +117,24 @@ class Folder:
                 self.superseded.append(path.replace(aside))
                 self._ours.pop(self._name(path))
 
+    @contextmanager
+    def undoing_a_refusal(self) -> Iterator[None]:
+        """If the block refuses its input, put back the study file and all that it moved aside."""
+        study_file, ours = self.root / STUDY_FILE, dict(self._ours)
+        before = study_file.read_bytes() if study_file.exists() else None
+        try:
+            yield
+        except InputError:
+            while self.superseded:
+                aside = self.superseded.pop()
+                aside.replace(self.root / aside.relative_to(self.root / SUPERSEDED))
+            if before is not None:
+                with atomic(study_file) as scratch:
+                    scratch.write_bytes(before)
+            self._ours |= ours
+            self.finish(tidy=False)
+            raise
+
     def finish(self, tidy: bool) -> None:
         """End a whole run. With `tidy`, results that it did not make again are moved aside."""
         if tidy:
@@ -127,8 +146,9 @@ class Folder:
             if aside.relative_to(self.root / SUPERSEDED).as_posix() in self._current:
                 aside.unlink()
                 self.superseded.remove(aside)
-        with suppress(OSError):
-            (self.root / SUPERSEDED).rmdir()
+        for emptied in sorted((self.root / SUPERSEDED).glob("**/"), reverse=True):
+            with suppress(OSError):
+                emptied.rmdir()
         self._ours = {
             name: mark for name, mark in self._ours.items() if (self.root / name).exists()
         }

@@ -11,6 +11,7 @@ from nichecraft.arrays import Ints
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.maps.projection import compare_units
 from nichecraft.predictors import Predictors, match_layers, read_predictors
+from nichecraft.predictors.matching import check_units
 from nichecraft.predictors.names import require_name
 from nichecraft.records import REASONS, Outcome, Reading, Records, read_records
 from nichecraft.sample import NOBODY, Sample, Variables
@@ -100,11 +101,16 @@ def read_inputs(study: Study) -> Inputs:
             )
         if other.records.counts():
             notices.append(f"Set aside from the {role}: {describe_set_aside(other.records)}.")
+        if not predictors and study.maps.check_units:
+            _require_same_units(role, main.sample, other.sample, variables)
     everything = {"records": main} | located
     samples, observers = _with_codes(
         {role: with_radii(one, predictors) for role, one in everything.items()}, species
     )
     background, chosen, votes = samples.get("background"), _chosen(study.species, species), None
+    if study.constraint != "none":
+        require_survey_places(samples.get("survey"), "A spatial constraint")
+    _require_use_of_area(study, samples["records"], [species.index(name) for name in chosen])
     if study.outliers.find or study.outliers.set_aside:
         sample, codes = samples["records"], {name: species.index(name) for name in chosen}
         votes, outlying = vote(study, sample, codes, variables, predictors, background)
@@ -135,6 +141,36 @@ def read_inputs(study: Study) -> Inputs:
         votes,
         observers,
     )
+
+
+def require_survey_places(survey: Sample | None, purpose: str) -> None:
+    if survey is not None and not np.isfinite(survey.place).all():
+        raise InputError(f"{purpose} needs coordinates for every row of the survey.")
+
+
+def _require_use_of_area(study: Study, records: Sample, chosen: Sequence[int]) -> None:
+    all_surveyed = np.isin(chosen, records.species[~records.present]).all()
+    if all_surveyed and study.evaluation.corrections:
+        raise InputError("Records with true absences have no bias corrections to compare.")
+    wants_area = study.is_changed("area") or study.maps.extent == "area"
+    if wants_area and (all_surveyed or study.background is not None):
+        raise InputError(
+            "A calibration area is where background is drawn, and none is drawn with true "
+            "absences or a --background file. Leave out the settings of area and maps.extent."
+        )
+
+
+def _require_same_units(role: str, records: Sample, other: Sample, variables: Variables) -> None:
+    """A narrow niche differs much from its background, so only values wholly apart are judged."""
+    ours, theirs = (sample.X[:: len(sample) // 5000 + 1] for sample in (records, other))
+    apart = (ours.min(axis=0) > theirs.max(axis=0)) | (ours.max(axis=0) < theirs.min(axis=0))
+    judged = np.flatnonzero(apart & ~variables.is_categorical)
+    try:
+        check_units(
+            [variables.names[at] for at in judged], ours[:, judged], theirs[:, judged], False
+        )
+    except InputError as error:
+        raise InputError(f"In the {role}: {error}") from error
 
 
 def study_predictors(study: Study) -> Predictors:
@@ -175,11 +211,7 @@ def _from_columns(
     }
     for role in training:
         table = tables[role]
-        if (
-            unplaced["records"] < 0.1
-            and max(unplaced.values()) < 0.1
-            and not unplaced.get("background")
-        ):
+        if max(unplaced.values()) < 0.1:
             tables[role] = table.setting_aside(pl.col("longitude").is_null(), "no_coordinates")
         else:
             nowhere = pl.lit(None, pl.Float64)

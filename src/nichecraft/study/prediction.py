@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import Field, ValidationError
 from threadpoolctl import threadpool_limits
 
+from nichecraft.arrays import Floats
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.files import file_stems, require_absent, write_csv
 from nichecraft.fitting.saved import SavedModel
@@ -75,6 +76,8 @@ class Prediction:
 
 def model_files(source: Path, species: Sequence[str] = ()) -> dict[str, Path]:
     """The saved models of a run's folder by species, or the one in a file."""
+    if source.name == STUDY_FILE:
+        source = source.parent
     if source.is_file():
         files = {SavedModel.load(source).species: source}
     else:
@@ -134,7 +137,9 @@ def predict_table(
 
         scores = np.full(len(table), np.nan)
         if complete.any():
-            scores[complete] = saved.predict(np.ascontiguousarray(values[complete].T), centres)
+            layers = np.ascontiguousarray(values[complete].T)
+            scores[complete] = saved.predict(layers, centres)
+            notices |= dict.fromkeys(_unseen_in_rows(saved, layers))
         columns.append(pl.Series(name, scores, nan_to_null=True))
         if not complete.all():
             notices[
@@ -144,6 +149,16 @@ def predict_table(
     if out:
         write_csv(out, table)
     return Prediction({}, table, list(notices))
+
+
+def _unseen_in_rows(saved: SavedModel, layers: Floats) -> list[str]:
+    derived = saved.derive(layers)
+    return [
+        f"Some rows have a class of {name} that a model never saw in training, so their "
+        "predictions take no account of it. Check its spelling and codes."
+        for name, codes in saved.unseen_classes(derived, saved.is_novel(derived)).items()
+        if len(codes)
+    ]
 
 
 def predict_rasters(
@@ -164,6 +179,11 @@ def predict_rasters(
             raise InputError(
                 f"The model of {name} has classes written as text, which rasters cannot hold."
             )
+        known = saved.fit.models[saved.final].thresholds
+        if missing := [r for r in settings.thresholds if isinstance(r, str) and r not in known]:
+            raise InputError(
+                f"{file.name} holds no threshold for {listing(missing)}. Give a value from 0 to 1."
+            )
         names |= dict.fromkeys(saved.inputs.names)
         classed |= dict.fromkeys(saved.inputs.categorical)
         rules: dict[tuple[str, str | float], str] = {
@@ -174,6 +194,9 @@ def predict_rasters(
         novel = str(out / "novel" / tif) if len(saved.reference) else None
         wanted[name] = Wanted({saved.final: str(out / tif)}, rules, novel, extras)
     require_absent([path for maps in wanted.values() for path in maps.paths], options.overwrite)
+    run = run.parent if run.name == STUDY_FILE else run
+    if options.static and run.is_file():
+        raise InputError("--static takes layers from a run: give its folder, not one model.")
     static = (
         study_predictors(Study.load(run / STUDY_FILE)).select(options.static).layers
         if options.static

@@ -16,7 +16,6 @@ from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.sampling.constraints import fit_constraint
 from nichecraft.sampling.thinning import thin
 from nichecraft.sampling.training import Sampling, effort_surface, training_rows
-from nichecraft.seeds import derive_seed
 from nichecraft.study.previews import Dots, Overlay, Preview, Previewer, Scene, ground_of
 from nichecraft.study.settings import Study
 from nichecraft.study.species import Prepared, Setting
@@ -169,7 +168,7 @@ def _values(rows: Sample, names: tuple[str, ...]) -> pl.DataFrame:
 
 
 def _as_finally_fitted(setting: Setting, prepared: Prepared) -> tuple[Sampling, int]:
-    return prepared.recipe(Recipe(()), setting).sampling, derive_seed(prepared.seed, "final")
+    return prepared.recipe(Recipe(()), setting).sampling, prepared.final_seed
 
 
 def _scene(setting: Setting, prepared: Prepared, *dots: Dots) -> Scene:

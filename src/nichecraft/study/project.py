@@ -14,7 +14,7 @@ def start_project(root: Path, settings: dict[str, Any]) -> Path:
     file = root / STUDY_FILE
     if file.exists() and settings:
         raise OutputError(f"{file} is already there. Edit it to change its settings.")
-    usual = {"records": root / folder.OCCURRENCES / "records.csv"}
+    usual = {"records": root / folder.USUAL_RECORDS}
     if "columns" not in settings:
         usual["predictors"] = root / folder.CURRENT_LAYERS
     study = Study(**usual | settings)

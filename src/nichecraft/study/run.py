@@ -49,10 +49,17 @@ def run_study(study: Study, workspace: Workspace) -> Results:
         Task(analyse, plan, (species, files[species.name]), tuple(map(Path, files[species.name])))
         for species in species_of(study, inputs, workspace, recipe.uses_joint)
     ]
-    # From here on, the last run's summaries would describe files that are being replaced.
-    workspace.folder.supersede(workspace.root / name for name in SUMMARIES)
-    record_study(study, inputs, workspace)
-    analysed = workspace.run("Fitting and validating", tasks, reuse=plan.can_be_saved)
+    with workspace.folder.undoing_a_refusal():
+        # From here on, the last run's summaries would describe files that are being replaced.
+        workspace.folder.supersede(workspace.root / name for name in SUMMARIES)
+        record_study(study, inputs, workspace)
+        analysed = workspace.run(
+            "Fitting and validating", tasks, reuse=plan.can_be_saved, keep_old=True
+        )
+        failures = {one.reason for one in analysed if one.is_failure}
+        # One cause for every species is a fault of the study.
+        if len(failures) == 1 and not any(one.modelled for one in analysed):
+            raise InputError(str(failures.pop()))
     models = {name: Path(paths.model) for name, paths in files.items()}
     results = Results(
         study,
@@ -62,9 +69,6 @@ def run_study(study: Study, workspace: Workspace) -> Results:
         models,
         notices=notices,
     )
-    failures = {one.reason for one in results.species.values() if one.is_failure}
-    if len(failures) == 1 and not results.modelled:  # then it is the study that is at fault
-        raise InputError(str(failures.pop()))
     if foreign := [learner.name for learner in recipe.learners if not learner.can_be_saved]:
         notices.append(
             f"{listing(foreign)} is not a nichecraft model, so the fitted models are not saved."

@@ -1,6 +1,7 @@
 """`Study`: everything that decides a result. All three faces build one."""
 
 import os
+import reprlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from nichecraft.diagnostics import Auditing
 from nichecraft.errors import InputError, listing, unknown
+from nichecraft.files import file_stem
 from nichecraft.fitting.catalogue import CATALOGUE, catalogue_name
 from nichecraft.fitting.settings import Ensembling, Evaluation, Thresholding, Tuning
 from nichecraft.maps.overprediction import Overprediction
@@ -36,6 +38,7 @@ from nichecraft.settings import Settings
 from nichecraft.study.answers import Answers
 
 CURRENT = "current"
+READING_SHORTHANDS = frozenset({"crs", "response", "swap_axes"})
 
 
 def _one_or_many(given: Any) -> Any:
@@ -117,8 +120,8 @@ class Study(Settings):
     models: Names = ("default",)
     """The models to fit."""
     constraint: Literal["none", ConstraintMethod] = "none"
-    """A predictor that holds the map near the records: xy, their coordinates; min or cml, the
-    nearest or summed distance to them; ker, their density. It does not suit scenarios."""
+    """A predictor that holds the map near the records, and does not suit scenarios. xy: their
+    coordinates. min: the distance to the nearest. cml: the summed distance. ker: their density."""
     range_column: str | None = None
     """A column that says which range each record is of, to validate across ranges. By default,
     native and introduced ones from establishmentMeans."""
@@ -224,6 +227,11 @@ class Study(Settings):
             raise InputError("Ensemble rules need two models or more in --models.")
         if CURRENT in map(str.casefold, self.scenarios):
             raise InputError(f"A scenario cannot be called '{CURRENT}'.")
+        if len({file_stem(name).casefold() for name in self.scenarios}) < len(self.scenarios):
+            raise InputError(
+                f"Two of the scenarios {listing(self.scenarios)} would share a folder. Give them "
+                "names that differ in more than letter case and punctuation."
+            )
         for name in (*self.maps.baselines, *self.maps.baselines.values()):
             if name not in self.scenarios:
                 raise unknown("scenario", name, self.scenarios)
@@ -232,11 +240,32 @@ class Study(Settings):
         if self.target_group is not None and not self.use_target_group:
             raise InputError("A target group is given, but use_target_group is false.")
         Sampling(self.bias, self.thinning, self.sampling)
-        for_rasters = [
-            name for name in ("layers", "area", "maps", "overprediction") if self.is_changed(name)
+        return self
+
+    @model_validator(mode="after")
+    def _columns_are_predictors(self) -> Self:
+        columns = [name.casefold() for name in self.columns]
+        if len(set(columns)) < len(columns):
+            raise InputError("--columns names a column twice.")
+        if answers := [name for name in self.reading.response if name.casefold() in columns]:
+            raise InputError(f"{listing(answers)} cannot be both the response and a predictor.")
+        return self
+
+    @model_validator(mode="after")
+    def _maps_can_be_made(self) -> Self:
+        of_maps = ["scenarios"] * bool(self.scenarios)
+        of_maps += ["overprediction"] * self.is_changed("overprediction")
+        of_maps += [
+            f"maps.{name}"
+            for name in self.maps.model_dump(exclude_defaults=True)
+            if name not in ("models", "check_units")
         ]
-        if self.columns and (for_rasters := for_rasters + ["scenarios"] * bool(self.scenarios)):
-            raise InputError(f"A table (--columns) has no rasters for {listing(for_rasters)}.")
+        of_rasters = [name for name in ("layers", "area") if self.is_changed(name)]
+        of_rasters += ["maps.models"] * (self.maps.models != "all") + of_maps
+        if self.columns and of_rasters:
+            raise InputError(f"A table (--columns) has no rasters for {listing(of_rasters)}.")
+        if self.maps.models == "none" and of_maps:
+            raise InputError(f"With maps.models=none there are no maps for {listing(of_maps)}.")
         return self
 
     def is_changed(self, group: str) -> bool:
@@ -274,7 +303,7 @@ def _spelled_out(given: dict[str, Any], known: dict[str, Any] | None = None) -> 
         group = group_of(name)
         if isinstance(value, str) and group and "method" in group.model_fields:
             settings[name] = {"method": value}
-    for name in {"crs", "response", "swap_axes"} & given.keys():
+    for name in READING_SHORTHANDS & given.keys():
         settings["reading"] = _set_values(settings.get("reading", {})) | {name: settings.pop(name)}
     if "models" in given:
         models = given["models"]
@@ -328,7 +357,7 @@ def _model_name(model: Any, settings: dict[str, Any], estimators: dict[str, Any]
 
 def _set_values(value: Any) -> Any:
     if isinstance(value, BaseModel):
-        return {name: getattr(value, name) for name in value.model_fields_set}
+        return {name: getattr(value, name) for name in sorted(value.model_fields_set)}
     return value
 
 
@@ -357,7 +386,9 @@ def plain_error(error: ValidationError) -> InputError:
         problem = InputError(f"The study needs the setting '{name}'.")
     else:
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        value = "" if isinstance(first["input"], dict) else f" cannot be {first['input']!r}"
+        value = (
+            "" if isinstance(first["input"], dict) else f" cannot be {reprlib.repr(first['input'])}"
+        )
         problem = InputError(f"The setting {name}{value}: {reason.rstrip('.')}.")
     problem.setting = name
     return problem

@@ -109,6 +109,10 @@ class Prepared:
     notes: tuple[str, ...]
     seed: int
 
+    @property
+    def final_seed(self) -> int:
+        return derive_seed(self.seed, "final")
+
     def recipe(self, plain: Recipe, setting: Setting) -> Recipe:
         """A recipe with this species' corrections, and its source of joint models."""
         sampling = replace(setting.sampling, bias=self.correction.bias)
@@ -201,7 +205,7 @@ def prepare(setting: Setting, species: Species) -> Prepared:
             f"Left out for being constant where the model is calibrated: {listing(constant)}."
         )
     if area and len(area.outside):
-        notes.append(f"{len(area.outside):,} occupied cells lie outside the calibration area.")
+        notes.append(f"Occupied cells outside the calibration area: {len(area.outside):,}.")
     return Prepared(
         species, evidence, whole, area, reduction, correction, partition, tuple(notes), seed
     )

@@ -95,7 +95,9 @@ def column_values(
         try:
             values = numbers(column, reading).to_numpy().astype(np.float64)
         except InputError as error:
-            raise InputError(f"{error} If it holds classes, use --categorical {name}.") from error
+            raise InputError(
+                f"{error} If it holds classes, run with --categorical {name}."
+            ) from error
         columns.append(np.where(values == SWD_NO_DATA, np.nan, values))
     return np.column_stack(columns)
 

@@ -75,9 +75,18 @@ class Workspace:
         self.folder.keep(paths)
 
     def run(
-        self, stage: str, tasks: Sequence[Task], batch: int = 0, reuse: bool = True
+        self,
+        stage: str,
+        tasks: Sequence[Task],
+        batch: int = 0,
+        reuse: bool = True,
+        keep_old: bool = False,
     ) -> list[Any]:
-        """The tasks' results, in order. With `batch`, up to that many go to one call."""
+        """The tasks' results, in order.
+
+        With `batch`, up to that many go to one call. With `keep_old`, the files that they replace
+        are moved aside until the run ends.
+        """
         shared_keys = {id(task.shared): task.shared for task in tasks}
         shared_keys = {identity: key_of(shared) for identity, shared in shared_keys.items()}
         keys = [key_of(t.function.__qualname__, shared_keys[id(t.shared)], t.item) for t in tasks]
@@ -89,7 +98,9 @@ class Workspace:
         pending = [index for index, finished in enumerate(done) if finished is None]
         self.tasks_run += len(pending)
         self.tasks_reused += len(tasks) - len(pending)
-        self.folder.claim(path for index in pending for path in tasks[index].writes)
+        replaced = [path for index in pending for path in tasks[index].writes]
+        self.folder.supersede(replaced if keep_old else ())
+        self.folder.claim(replaced)
 
         calls = list(self._batches(pending, tasks, batch))
         work = [
