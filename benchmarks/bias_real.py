@@ -77,7 +77,7 @@ def compare(title: str, scores: str, records: object, **settings: object) -> Non
     harness.print_table(["", "species", *CORRECTIONS], [[title, len(common), *means]])
 
 
-def taiwan() -> None:
+def taiwan_study() -> tuple[pl.DataFrame, dict]:
     """Half of the sites train as presences; the others' 0/1 table scores every third species."""
     folder = DATA / "taiwan_birds"
     points = pl.read_csv(folder / "points_presence_absence.csv")
@@ -86,6 +86,11 @@ def taiwan() -> None:
     records = pl.read_parquet(folder / "records.parquet").filter(trains)
     species = sorted(set(records["species"]) & set(points.columns))[::3]
     settings = {"predictors": folder / "env", "survey": points.filter(~trains), "species": species}
+    return records, settings
+
+
+def taiwan() -> None:
+    records, settings = taiwan_study()
     compare("Taiwan", "survey_metrics", records, **settings)
 
 
