@@ -122,6 +122,7 @@ def in_full(folder: Path, about: dict, arguments: argparse.Namespace) -> Iterato
             background=folder / "random_background.csv"
             if arguments.background == "random"
             else None,
+            use_target_group=not arguments.alone,
             seed=arguments.seed,
             workers=1,
         )
@@ -150,7 +151,7 @@ def main() -> None:
     parser.add_argument("--protocol", choices=["spatial", "random", "full"], default="spatial")
     parser.add_argument("--models", default="default")
     parser.add_argument("--background", choices=["group", "random"], default="group")
-    parser.add_argument("--alone", action="store_true", help="in folds, use no other species")
+    parser.add_argument("--alone", action="store_true", help="use no other species")
     parser.add_argument("--regions", help="such as AWT,NZ")
     parser.add_argument("--seed", type=int, default=0, help="of the full protocol")
     parser.add_argument("--out", type=Path)

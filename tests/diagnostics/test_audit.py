@@ -35,7 +35,8 @@ class Site:
 
     def audit(self, records, out, audit=None, **settings):
         if "columns" not in settings:
-            settings = {"predictors": self.folder / "env", "area": "extent"} | settings
+            area = {} if "response" in settings else {"area": "extent"}
+            settings = {"predictors": self.folder / "env"} | area | settings
         audit = {"replicates": 4} | (audit or {})
         found = nichecraft.audit(
             records, out, species=FOCAL, audit=audit, workers=1, progress=False, **settings
