@@ -48,6 +48,14 @@ def maxent_jar(scratch: Path, jar: Path) -> float:
         (scratch / name).mkdir(exist_ok=True)
     for file in (DATA / "env").iterdir():
         rasterio.shutil.copy(file, scratch / "grids" / f"{file.stem}.asc", driver="AAIGrid")
+    # The build that comes with dismo cannot look records up in grids, so it gets their values.
+    samples, predictors = (
+        pl.read_csv(DATA / "bradypus.csv"),
+        nichecraft.read_predictors(DATA / "env"),
+    )
+    values = predictors.extract(samples["lon"], samples["lat"])
+    samples = samples.hstack(pl.DataFrame(values, list(predictors.names), orient="row"))
+    samples.write_csv(scratch / "samples.csv")
     command = [
         "java",
         "-Djava.awt.headless=true",
@@ -55,7 +63,7 @@ def maxent_jar(scratch: Path, jar: Path) -> float:
         "-jar",
         jar,
         "-s",
-        DATA / "bradypus.csv",
+        scratch / "samples.csv",
     ]
     command += [
         "-e",
@@ -70,9 +78,12 @@ def maxent_jar(scratch: Path, jar: Path) -> float:
         "redoifexists",
     ]
     folds = ["replicates=5", "nooutputgrids", "noplots", "nopictures"]
-    return sum(
+    seconds = sum(
         harness.usage_of(*command, *options).cpu_s for options in (folds, ["responsecurves"])
     )
+    if not (scratch / "jar/Bradypus_variegatus.asc").exists():
+        raise RuntimeError("maxent.jar wrote no map")
+    return seconds
 
 
 def r_ensemble(scratch: Path, jar: Path) -> float:

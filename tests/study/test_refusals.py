@@ -89,6 +89,15 @@ def test_an_area_is_refused_where_no_background_is_drawn(study, files):
         nichecraft.run(study, background=files.records, area="hull")
 
 
+def test_a_changed_run_moves_the_last_audit_aside(study):
+    nichecraft.run(study)
+    page = nichecraft.audit(study.out / "study.toml", audit={"replicates": 4}).report
+    nichecraft.run(study.out / "study.toml")
+    assert page.exists()
+    nichecraft.run(study.out / "study.toml", seed=1)
+    assert not page.exists()
+
+
 def test_a_setting_added_at_the_end_of_the_study_file_is_not_lost(study):
     nichecraft.run(study)
     file = study.out / "study.toml"
@@ -156,6 +165,7 @@ def test_companions_take_the_column_names_of_the_records(table_study):
 def test_one_species_can_be_compared(table_study):
     compared = nichecraft.compare(table_study, models="maxent,glm")
     assert compared.report.exists()
+    assert len(pl.read_csv(table_study.out / "2_Outputs/records.csv")) == 80
     assert len(pl.read_csv(table_study.out / "comparison_scores.csv")) == 4
 
 

@@ -17,9 +17,8 @@ from nichecraft.positions import precise_test_rows
 from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.study.analysis import recipe_of
 from nichecraft.study.communities import species_of
-from nichecraft.study.folder import RESULTS_FILE
 from nichecraft.study.inputs import Inputs, require_survey_places
-from nichecraft.study.run import begin, page_name, record_study
+from nichecraft.study.run import begin, page_name, record_unless_run
 from nichecraft.study.settings import Study
 from nichecraft.study.species import Setting, Species, prepare, reduced, setting_of
 from nichecraft.study.tasks import Task
@@ -118,8 +117,7 @@ def compare_study(study: Study, workspace: Workspace) -> MethodComparison:
         Task(_trials, shared, one)
         for one in species_of(study, inputs, workspace, recipe.uses_joint)
     ]
-    if not (workspace.root / RESULTS_FILE).exists():
-        record_study(study, inputs, workspace)
+    record_unless_run(study, inputs, workspace)
     reuse = all(learner.can_be_saved for learner in recipe.learners)
     outcomes = dict(
         zip(inputs.chosen, workspace.run("Comparing methods", tasks, reuse=reuse), strict=True)

@@ -273,6 +273,7 @@ def _look_like_classes(sample: Sample, variables: Variables) -> list[str]:
         for name, column in zip(variables.names, some.T, strict=True)
         if name not in variables.categorical
         and (column == column.round()).all()
+        and not (column.min() == 0 and column.max() == 100)  # percentages
         and 2 < len(np.unique(column)) <= min(_MOST_CLASSES, sites // 4)
     ]
     advice = "If they are class codes, name them with --categorical."

@@ -21,7 +21,7 @@ from nichecraft.study.mapping import write_maps
 from nichecraft.study.results import Audit, Results
 from nichecraft.study.settings import Study
 from nichecraft.study.species import setting_of
-from nichecraft.study.tables import write_tables
+from nichecraft.study.tables import write_fates, write_tables
 from nichecraft.study.tasks import Task
 from nichecraft.study.workspace import Workspace
 
@@ -74,6 +74,8 @@ def run_study(study: Study, workspace: Workspace) -> Results:
             f"{listing(foreign)} is not a nichecraft model, so the fitted models are not saved."
         )
     notices += _shared_notes(results)
+    if workspace.tasks_run:  # then a full audit beside the last run is of another study
+        workspace.folder.supersede([workspace.root / "audit.html"])
     write_maps(results, workspace)
     write_findings({name: result.findings for name, result in results.species.items()}, workspace)
     write_tables(results, workspace)
@@ -88,11 +90,17 @@ def audit_study(study: Study, workspace: Workspace) -> Audit:
     )
     plan = AuditPlan(setting_of(study, inputs, workspace), study.audit)
     tasks = [Task(audit_species, plan, species) for species in species_of(study, inputs, workspace)]
-    if not (workspace.root / folder.RESULTS_FILE).exists():
-        record_study(study, inputs, workspace)
+    record_unless_run(study, inputs, workspace)
     findings = dict(zip(inputs.chosen, map(tuple, workspace.run("Auditing", tasks)), strict=True))
     write_findings(findings, workspace)
     return Audit(study, inputs, findings, workspace.root / page_name(workspace, "audit"), notices)
+
+
+def record_unless_run(study: Study, inputs: Inputs, workspace: Workspace) -> None:
+    """The study file and the records' fates, unless those of a run are in the folder."""
+    if not (workspace.root / folder.RESULTS_FILE).exists():
+        record_study(study, inputs, workspace)
+        write_fates(study, inputs, workspace)
 
 
 def page_name(workspace: Workspace, kind: str) -> str:

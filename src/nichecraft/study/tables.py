@@ -10,6 +10,7 @@ from nichecraft.records import derived_dataset, read_records
 from nichecraft.records.columns import assign_roles
 from nichecraft.sampling.observers import observer_ids
 from nichecraft.study import folder
+from nichecraft.study.inputs import Inputs
 from nichecraft.study.results import Results
 from nichecraft.study.settings import Study
 from nichecraft.study.workspace import Workspace
@@ -42,11 +43,14 @@ def _naming_people(columns: list[str], study: Study) -> list[str]:
     return [name for name in columns if name == observer or re.search(_PEOPLE, name, re.IGNORECASE)]
 
 
+def write_fates(study: Study, inputs: Inputs, workspace: Workspace) -> None:
+    with workspace.writing(folder.OUTPUTS / "records.csv") as path:
+        write_csv(path, inputs.records.fates(not study.report.hide_places))
+
+
 def write_tables(results: Results, workspace: Workspace) -> None:
+    write_fates(results.study, results.inputs, workspace)
     tables = {
-        folder.OUTPUTS / "records.csv": results.inputs.records.fates(
-            not results.study.report.hide_places
-        ),
         folder.OUTPUTS / "derived_dataset.csv": derived_dataset(results.inputs.records),
         folder.SAMPLING / "thinned_records.csv": _thinned_records(results),
         folder.PERFORMANCE / "scores.csv": results.scores(),
