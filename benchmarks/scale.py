@@ -107,12 +107,12 @@ def records(scratch: Path) -> Iterator[tuple]:
 
 
 def species(scratch: Path) -> Iterator[tuple]:
-    for count in (5, 50):
+    for count in (10, 100):
         yield (
             f"{count} species of 500 records",
             *run(study(scratch, count, 500 * count), "--workers", 1),
         )
-    yield "50 species, two workers", *run(study(scratch, 50, 25_000), "--workers", 2)
+    yield "100 species, two workers", *run(study(scratch, 100, 50_000), "--workers", 2)
 
 
 def atlas(scratch: Path) -> Iterator[tuple]:

@@ -51,8 +51,8 @@ def environmental_outliers(
 ) -> Votes:
     """Vote on each row of continuous predictor values, against background or absences if given.
 
-    The three methods that learn always flag about 5% of rows, even of clean data. They are fitted
-    to at most 2,000 presences and as many background rows, and then score every presence.
+    The three methods that learn always flag about 5% of rows, even of clean data. Each SVM or tree
+    sees at most 2,000 presences and as many background rows, and every presence is scored.
     """
     values = np.asarray(presences, dtype=np.float64)
     if values.ndim != 2 or not values.shape[1]:
@@ -122,11 +122,11 @@ def _forest_score(
     presences: Floats, others: Floats, trees: int, rng: np.random.Generator
 ) -> Floats:
     """The share of votes against presence, from the trees that did not see the row."""
-    against, voters = np.zeros((2, len(presences)))
-    for leaves, votes_presence, unseen in _forest(presences, others, trees, rng):
-        against += unseen & ~votes_presence[leaves]
-        voters += unseen
-    return against / voters.clip(1)
+    from nichecraft.models import DownsampledForest
+
+    y = np.repeat([1, 0], [len(presences), len(others)])
+    forest = DownsampledForest(trees=trees, random_state=int(rng.integers(2**31)))
+    return 1 - forest.fit(np.vstack([presences, others]), y).out_of_bag_[: len(presences)]
 
 
 def _remoteness(presences: Floats, trees: int, rng: np.random.Generator) -> Floats:
@@ -138,8 +138,8 @@ def _remoteness(presences: Floats, trees: int, rng: np.random.Generator) -> Floa
     # Leaves as columns: the product of two rows counts the trees in which they share one.
     columns = np.empty((len(presences), trees), dtype=np.int32)
     width = 0
-    for tree, (leaves, nodes, _) in enumerate(_forest(presences, shuffled, trees, rng)):
-        columns[:, tree], width = leaves + width, width + len(nodes)
+    for tree, (leaves, nodes) in enumerate(_leaves(presences, shuffled, trees, rng)):
+        columns[:, tree], width = leaves + width, width + nodes
 
     def members(part: Ints) -> csr_array:
         starts = np.arange(len(part) + 1) * trees
@@ -153,24 +153,22 @@ def _remoteness(presences: Floats, trees: int, rng: np.random.Generator) -> Floa
     return 1 / closeness
 
 
-def _forest(
+def _leaves(
     presences: Floats, others: Floats, trees: int, rng: np.random.Generator
-) -> Iterator[tuple[Ints, Mask, Mask]]:
-    """For each tree: the presences' leaves, each node's vote, and which were out of its bag."""
+) -> Iterator[tuple[Ints, int]]:
+    """For each tree: the presences' leaves, and its size. Our own forests merge their leaves."""
     from sklearn import config_context
     from sklearn.tree import DecisionTreeClassifier
 
     X, y = _labelled(presences, others)
     X, scored = X.astype(np.float32), np.ascontiguousarray(presences, dtype=np.float32)
     fitted = int(y.sum())
-    size = min(fitted, len(others))
     state = np.random.RandomState(rng.integers(2**31))
     for _ in range(trees):
-        # Equal draws from both classes, or the far larger background would win every vote.
-        bag = np.concatenate([rng.integers(fitted, size=size), rng.integers(fitted, len(y), size)])
+        bag = np.concatenate(
+            [rng.integers(fitted, size=fitted), rng.integers(fitted, len(y), fitted)]
+        )
         tree = DecisionTreeClassifier(max_features="sqrt", random_state=state)
         with config_context(skip_parameter_validation=True):
             tree.fit(X[bag], y[bag], check_input=False)
-        unseen = np.ones(len(presences), dtype=bool)
-        unseen[bag[:size]] = False
-        yield tree.tree_.apply(scored), tree.tree_.value[:, 0, 1] > 0.5, unseen
+        yield tree.tree_.apply(scored), tree.tree_.node_count

@@ -43,6 +43,7 @@ def species_of(
     rows = table.filter(pl.col("species").is_in(inputs.chosen)).partition_by(
         "species", as_dict=True
     )
+    workspace.tasks_ahead = len(inputs.chosen)
     sharing = _Sharing(study, inputs, workspace, joint)
     for name in inputs.chosen:
         records = own.get(codes[name], inputs.sample[:0])

@@ -49,6 +49,8 @@ class Workspace:
         self.progress: Progress = progress or (lambda stage, share: None)
         self.tasks_run = self.tasks_reused = 0
         self.workers = workers or cores()
+        self.tasks_ahead = 0
+        """If the tasks to come will need processes, a short stage can use them too."""
         self._scheduler = scheduler
         self._cache = self.folder.hidden / "tasks"
         self._used: set[str] = set()
@@ -152,7 +154,8 @@ class Workspace:
         if not work:
             return
         step(0)
-        few = self.workers == 1 or len(work) == 1 or total < _LEAST_TASKS_FOR_PROCESSES
+        is_short = max(total, self.tasks_ahead) < _LEAST_TASKS_FOR_PROCESSES
+        few = self.workers == 1 or len(work) == 1 or is_short
         if few and not self._scheduler:
             for index, call in enumerate(work):
                 before = progressed
