@@ -9,7 +9,7 @@ from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.learners import Learner
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.fitting.validation import Fits, HeldOut, validate
-from nichecraft.models import Maxent
+from nichecraft.models.maxent.estimator import Maxent
 from nichecraft.partitions import Partition, Partitioning, make_partition
 from nichecraft.positions import Positioning
 from nichecraft.positions.space import at_random

@@ -40,7 +40,7 @@ class ModelEntry(NamedTuple):
 
     def new(self) -> Any:
         """The estimator, unfitted."""
-        return (self.own_class or getattr(models, self.estimator))(**self.parameters)
+        return (self.own_class or models.bare(self.estimator))(**self.parameters)
 
     def variant(self, title: str, **parameters: Any) -> "ModelEntry":
         return self._replace(title=title, parameters=parameters, grid={}, small=None)
@@ -71,8 +71,8 @@ class Catalogued(Named, family="model"):
 
     @classmethod
     def _faults(cls) -> list[str]:
-        faults, base = super()._faults(), models.SuitabilityModel
-        if not issubclass(cls, base) or cls._fit is base._fit:
+        faults, base = super()._faults(), models.bare("SuitabilityModel")
+        if not issubclass(cls, base) or cls._fit is base._fit:  # type: ignore[attr-defined]
             faults.append("must be a SuitabilityModel that has _fit()")
         is_taken = _built_in(cls.name) or cls.name in get_args(EnsembleRule)
         if is_taken or cls.name.startswith(SMALL_MODELS_PREFIX) or "-" in cls.name:

@@ -9,7 +9,8 @@ from nichecraft.fitting.catalogue import TuningGrid
 from nichecraft.fitting.learners import Learner, learner_for
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.fitting.settings import Criterion, Tuning
-from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
+from nichecraft.models.base import Categorical, RandomState, Training
+from nichecraft.models.classifier import SuitabilityModel
 from nichecraft.models.parameters import require_count
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.partitions import random_folds

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError, listing, unknown
@@ -14,6 +12,7 @@ from nichecraft.fitting.catalogue import SMALL_MODELS_PREFIX, TuningGrid, entry_
 from nichecraft.fitting.settings import Criterion, Tuning
 from nichecraft.models.base import SuitabilityModel, Training
 from nichecraft.models.default import JointPart
+from nichecraft.models.parameters import parameters_of, unfitted_copy
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Subset
 
@@ -44,7 +43,7 @@ class Learner:
     def variant(
         self, name: str, columns: tuple[int, ...] | None = None, **parameters: Any
     ) -> "Learner":
-        return Learner(name, clone(self.estimator).set_params(**parameters), columns=columns)
+        return Learner(name, unfitted_copy(self.estimator, **parameters), columns=columns)
 
 
 def learner_for(
@@ -63,12 +62,13 @@ def learner_for(
             "{name} has no usual grid. Give one as `tuning.grid.{name}.PARAMETER`.",
             name=name,
         )
-    settable = [key for key in estimator.get_params() if key not in ("categorical", "random_state")]
+    usual = parameters_of(estimator)
+    settable = [key for key in usual if key not in ("categorical", "random_state")]
     for key in (*parameters, *grid):
         if key not in settable:
             raise unknown(f"parameter of {name} called", key, settable)
     for key, value in parameters.items():
-        if isinstance(value, str) and isinstance(estimator.get_params()[key], int | float):
+        if isinstance(value, str) and isinstance(usual[key], int | float):
             raise InputError.of(
                 "invalid",
                 "`parameters.{name}.{key}` cannot be the text '{value}'.",
@@ -93,7 +93,7 @@ def learner_for(
         )
     random = INNER_FOLDS if (tuned_on or tuning.folds) == "random" else 0
     return Learner(
-        name, clone(estimator).set_params(**parameters), grid, tuning.criterion, random, small
+        name, unfitted_copy(estimator, **parameters), grid, tuning.criterion, random, small
     )
 
 
@@ -112,7 +112,7 @@ def fit_estimator(
             names=names,
         )
     if learner.can_be_saved:
-        estimator = clone(learner.estimator)
+        estimator = unfitted_copy(learner.estimator)
         if joint:
             estimator.joint = joint
         estimator.fit_training(training, rng)
@@ -127,11 +127,13 @@ class Foreign(Scorer):
     """Any other scikit-learn classifier, given balanced classes and a column for each category."""
 
     def __init__(self, estimator: Any, training: Training, rng: np.random.Generator) -> None:
+        from sklearn.utils.validation import has_fit_parameter
+
         self.classes = [
             np.unique(column) if is_class else None
             for column, is_class in zip(training.X.T, training.categorical, strict=True)
         ]
-        self.estimator = clone(estimator)
+        self.estimator = unfitted_copy(estimator)
         seeds = [
             key
             for key, value in estimator.get_params().items()

@@ -1,4 +1,6 @@
-from .base import SuitabilityModel as SuitabilityModel
+from typing import Any
+
+from .classifier import SuitabilityModel as SuitabilityModel
 from .default import DefaultEnsemble as DefaultEnsemble
 from .ensemble import Ensemble as Ensemble
 from .envelopes import Bioclim as Bioclim
@@ -18,3 +20,5 @@ from .trees.boosted import BoostedTrees as BoostedTrees
 from .trees.forests import DownsampledForest as DownsampledForest
 from .trees.forests import ExtraTrees as ExtraTrees
 from .trees.forests import ShallowForest as ShallowForest
+
+def bare(name: str) -> Any: ...

@@ -1,19 +1,22 @@
-"""What every model shares: input checks, class labels and the scikit-learn interface."""
+"""What every model shares: input checks, class labels and the scikit-learn interface.
+
+A study fits through `fit_training`, which never imports scikit-learn. The classes that users get
+from `nichecraft.models` have its base classes too: see `classifier.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nichecraft.arrays import Array, Floats, Ints, Mask
 from nichecraft.errors import InputError, unknown
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.visits import Visits
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
 
 Categorical = Sequence[int | str] | None
 RandomState = int | np.random.RandomState | None
@@ -49,7 +52,7 @@ class Training:
         )
 
 
-class SuitabilityModel(ClassifierMixin, BaseEstimator):
+class SuitabilityModel:
     """A classifier of presences (the greater label) against background or absences.
 
     A model supplies `_fit`, which returns a `Scorer`. Everything after fitting, from
@@ -131,25 +134,45 @@ class SuitabilityModel(ClassifierMixin, BaseEstimator):
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_class=False),
+        )
 
     def _rng(self) -> np.random.Generator:
         """A generator seeded from the `random_state` parameter of a model that has one."""
-        state = check_random_state(getattr(self, "random_state", 0))
+        seed = getattr(self, "random_state", 0)
+        if isinstance(seed, int):
+            state = np.random.RandomState(seed)
+        else:
+            from sklearn.utils import check_random_state
+
+            state = check_random_state(seed)
         return np.random.default_rng(state.randint(2**31 - 1))
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "scorer_"):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _layers(self, X: Any) -> Floats:
         """Checked rows to predict, turned to the predictors-by-rows layout of scorers."""
-        check_is_fitted(self, "scorer_")
+        from sklearn.utils.validation import validate_data
+
+        self._require_fitted()
         X = _without_geometry(X)
         numeric = self._numeric(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return np.ascontiguousarray(numeric.T)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        from sklearn.utils.validation import validate_data
+
         X = validate_data(self, _without_geometry(X), skip_check_array=True)
         columns = self._categorical_columns(X)
         self.class_labels_ = {
@@ -171,6 +194,9 @@ class SuitabilityModel(ClassifierMixin, BaseEstimator):
         return training
 
     def _checked_labels(self, y: Any, rows: int) -> Array:
+        from sklearn.utils.multiclass import check_classification_targets
+        from sklearn.utils.validation import validate_data
+
         names = self.__dict__.get("feature_names_in_")
         y = validate_data(self, y=y)
         if names is not None:  # validating y alone forgets the names of X
@@ -199,6 +225,8 @@ class SuitabilityModel(ClassifierMixin, BaseEstimator):
         return [names.index(c) if isinstance(c, str) else int(c) for c in declared]
 
     def _numeric(self, X: Any) -> Floats:
+        from sklearn.utils.validation import check_array
+
         if self.class_labels_ and np.shape(X)[1:] == (self.n_features_in_,):
             X = np.array(X, dtype=object)
             for index, labels in self.class_labels_.items():
@@ -221,6 +249,8 @@ def _text_labels(X: Any, index: int) -> list[str] | None:
 
 
 def _checked_weights(sample_weight: Any, rows: int) -> Floats:
+    from sklearn.utils.validation import check_array
+
     if sample_weight is None:
         return np.ones(rows)
     weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="weight")

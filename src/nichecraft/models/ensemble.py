@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from nichecraft import models
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
+from nichecraft.models.parameters import unfitted_copy
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Blend, Combined, Rescaled
+
+_USUAL_MEMBERS = ("Lasso", "GAM", "Maxent", "BoostedTrees", "DownsampledForest")
 
 
 class Ensemble(SuitabilityModel):
@@ -65,17 +67,11 @@ class Ensemble(SuitabilityModel):
         return self
 
     def _fit(self, training: Training) -> Scorer:
-        members = self.members or [
-            models.Lasso(),
-            models.GAM(),
-            models.Maxent(),
-            models.BoostedTrees(),
-            models.DownsampledForest(),
-        ]
+        members = self.members or [models.bare(name)() for name in _USUAL_MEMBERS]
         if not all(isinstance(member, SuitabilityModel) for member in members):
             raise InputError("The members of an Ensemble must come from nichecraft.models.")
         rng = self._rng()
-        self.members_ = [clone(member).fit_training(training, rng) for member in members]
+        self.members_ = [unfitted_copy(member).fit_training(training, rng) for member in members]
         scores = [member.training_scores(training) for member in self.members_]
         combined = self._combined(scores)
         rescaled = (np.interp(values, *_curve(values)) for values in scores)

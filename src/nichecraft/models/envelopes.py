@@ -1,9 +1,8 @@
 """Models that describe the presences alone. They are baselines, and need few records."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from sklearn.utils import Tags
 
 from nichecraft.models.base import Categorical, SuitabilityModel, Training
 from nichecraft.models.parameters import require_choice
@@ -15,7 +14,7 @@ _ANY_DIFFERENCE = 1e100  # a scale at which any two class codes are a whole mism
 
 
 class _Envelope(SuitabilityModel):
-    def __sklearn_tags__(self) -> Tags:
+    def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # 0.5 is no boundary between the classes
         return tags

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from nichecraft.arrays import Ints
 from nichecraft.errors import InputError
@@ -19,6 +18,8 @@ def inner_folds(cv: Any, training: Training, rng: np.random.Generator) -> list[t
     """
     present = training.present
     if hasattr(cv, "split") or np.iterable(cv):
+        from sklearn.model_selection import check_cv
+
         splits = list(check_cv(cv).split(training.X, present))
         if any(np.max(rows, initial=0) >= len(present) for split in splits for rows in split):
             raise InputError(

@@ -1,10 +1,34 @@
-"""Checks of a model's parameters. Each error says what is allowed and what arrived."""
+"""A model's parameters, and checks whose errors say what is allowed and what arrived."""
 
 from collections.abc import Sequence
+from functools import cache
+from inspect import signature
 from math import inf
 from numbers import Integral, Real
+from typing import Any
 
 from nichecraft.errors import InputError, listing
+
+
+def parameters_of(estimator: Any, deep: bool = True) -> dict[str, Any]:
+    """Those of a scikit-learn estimator, or of a bare model."""
+    if hasattr(estimator, "get_params"):
+        return estimator.get_params(deep=deep)
+    kind: type = type(estimator)
+    return {name: getattr(estimator, name) for name in _parameter_names(kind)}
+
+
+def unfitted_copy(estimator: Any, /, **changes: Any) -> Any:
+    if hasattr(estimator, "get_params"):
+        from sklearn.base import clone
+
+        return clone(estimator).set_params(**changes)
+    return type(estimator)(**parameters_of(estimator) | changes)
+
+
+@cache
+def _parameter_names(kind: type) -> list[str]:
+    return sorted(signature(kind).parameters)
 
 
 def require_choice(name: str, value: object, choices: Sequence[object]) -> None:

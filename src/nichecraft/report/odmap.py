@@ -13,6 +13,7 @@ from nichecraft.figures.scales import number
 from nichecraft.fitting.catalogue import FLAT, entry_of
 from nichecraft.fitting.learners import Learner
 from nichecraft.geo.crs import crs_label
+from nichecraft.models.parameters import parameters_of
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.layers import Layer
 from nichecraft.records.citation import gbif_origin
@@ -355,7 +356,7 @@ def _settings_of(run: Run, learner: Learner) -> str:
     for key in settings.keys() & details[0].get("settled", {}).keys():
         settings[key] = _distinct(one["settled"][key] for one in details)
     for key, tried in learner.grid.items():
-        untuned = learner.estimator.get_params()[key]
+        untuned = parameters_of(learner.estimator)[key]
         chosen = _distinct(one.get("tuned", {}).get(key, untuned) for one in details)
         settings[key] = f"{chosen}, of the grid {', '.join(map(str, tried))}"
     of_members = defaultdict(list)
@@ -382,6 +383,6 @@ def _extrapolation(learner: Learner) -> str:
     how = entry.beyond_range if entry else "predictors are not clamped"
     if "clamp" in learner.grid:
         how = "clamping was tuned"
-    elif learner.estimator.get_params().get("clamp"):
+    elif parameters_of(learner.estimator).get("clamp"):
         how = FLAT
     return f"{wording.title_of(learner.name)}: {how}."

@@ -56,8 +56,8 @@ def likeliest_shape(found: Floats, expected: Floats) -> float:
 def _intensity(
     pilot: Sample, evidence: Evidence, layers: Floats, rng: np.random.Generator
 ) -> Floats:
-    from nichecraft.models import Maxent
     from nichecraft.models.base import Training
+    from nichecraft.models.maxent.estimator import Maxent
 
     variables, X = evidence.variables, pilot.X.astype(np.float64)
     training = Training(X, pilot.present, pilot.weight, variables.is_categorical, variables.names)

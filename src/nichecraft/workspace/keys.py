@@ -17,6 +17,7 @@ from pydantic import BaseModel
 
 from nichecraft.fingerprints import files_of, fingerprint
 from nichecraft.method_settings import MethodSettings
+from nichecraft.models.parameters import parameters_of
 
 _PLAIN = (float, int, bytes, np.generic, Enum, date)
 
@@ -86,8 +87,8 @@ def _described(value: Any) -> Any:
         return value.func, value.args, value.keywords
     if isinstance(value, FunctionType) and not value.__closure__:
         return _name_of(value)
-    if hasattr(value, "get_params"):
-        return _name_of(type(value)), value.get_params(deep=False)
+    if hasattr(value, "fit"):
+        return _name_of(type(value)), parameters_of(value, deep=False)
     raise _NotOurs
 
 

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError, unknown
@@ -106,7 +104,7 @@ class Maxent(SuitabilityModel):
 
     def own_thresholds(self) -> dict[str, float]:
         """The thresholds of maxent.jar that rest on raw output, on the scale of `output`."""
-        check_is_fitted(self, "lambdas_")
+        self._require_fitted()
         raw, cumulative = self._cumulative()
         background = self._background
         assert background is not None
@@ -149,7 +147,7 @@ class Maxent(SuitabilityModel):
         path
             The `.lambdas` file to write.
         """
-        check_is_fitted(self, "lambdas_")
+        self._require_fitted()
         write_text(Path(path), self.lambdas_.text())
 
     @classmethod
@@ -185,6 +183,8 @@ class Maxent(SuitabilityModel):
         candidates = CandidateFeatures(training, self.feature_classes_, self.multiplier)
         solution = solve(candidates)
         if not solution.converged:
+            from sklearn.exceptions import ConvergenceWarning
+
             warnings.warn("Maxent stopped short of its optimum.", ConvergenceWarning, stacklevel=3)
         self._names = training.names
         self.gain_, self.unregularised_gain_ = solution.gain, solution.unregularised_gain

@@ -7,7 +7,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
-from nichecraft.models.parameters import require_at_most, require_count
+from nichecraft.models.parameters import parameters_of, require_at_most, require_count
 from nichecraft.models.scorers.trees import Trees
 from nichecraft.models.trees.bagging import grow_forest
 from nichecraft.models.trees.forest_splits import GINI, HELLINGER, RANDOM_CUT, TreePlan
@@ -47,7 +47,7 @@ class Forest(SuitabilityModel):
         return self
 
     def _fit(self, training: Training) -> Trees:
-        for name, value in self.get_params().items():
+        for name, value in parameters_of(self).items():
             if name not in ("categorical", "random_state", "candidates"):
                 require_count(name, value)
         usual = math.isqrt(training.X.shape[1])

@@ -4,6 +4,7 @@ from typing import Any
 
 from nichecraft.fitting.catalogue import USUAL_MEMBERS, ModelEntry, entry_for, entry_of
 from nichecraft.fitting.learners import Learner, learner_for
+from nichecraft.models.parameters import parameters_of
 from nichecraft.phrases import counted, in_words
 from nichecraft.report.methods.run import Phrase, Run, among, as_percent, sentences, series, span
 from nichecraft.report.wording import title_of
@@ -76,7 +77,7 @@ def learners(run: Run) -> list[Learner]:
 
 def fixed_parameters(learner: Learner) -> dict[str, Any]:
     """Those that tuning does not set."""
-    parameters = learner.estimator.get_params(deep=False)
+    parameters = parameters_of(learner.estimator, deep=False)
     return {
         key: value
         for key, value in parameters.items()
@@ -106,7 +107,7 @@ def _model(run: Run, learner: Learner) -> str:
     if "members" in parameters:
         members = parameters.pop("members") or [entry_for(name).new() for name in USUAL_MEMBERS]
         text += f", of {in_words(_member(run, member) for member in members)}"
-    usual, stated = type(learner.estimator)().get_params(), []
+    usual, stated = parameters_of(type(learner.estimator)()), []
     for key, value in parameters.items():
         settled = [one.fit.details[learner.name].get("settled", {}).get(key) for one in run]
         if None not in settled:
@@ -218,7 +219,7 @@ def _tuning(run: Run, learner: Learner) -> str:
 
     def clause(part: Run, is_tuned: bool) -> str:
         if not is_tuned:
-            kept = learner.estimator.get_params()
+            kept = parameters_of(learner.estimator)
             return (
                 f"there were too few records to tune {short_name(learner.name)}, which kept "
                 f"{in_words([_parameter(key, kept[key]) for key in learner.grid])}"
