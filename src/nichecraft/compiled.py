@@ -1,54 +1,68 @@
-"""The one way that kernels are compiled."""
+"""The one way that kernels are compiled. Numba is imported when the first of them runs."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
 
 from nichecraft.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
-# A part of a kernel that allocates nothing. Calling it, and counting references to its arrays,
-# would double the time that a forest takes to grow.
-inlined: Any = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_unregistered: list[Callable[..., Any]] = []
 
 
-class _OptionalCache(FunctionCache):
-    """A kernel that cannot be kept, as on a full disk, still runs."""
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self._function, self._options = function, _OPTIONS | options
+        update_wrapper(self, function)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except OSError:
-            with suppress(OSError):
-                self.flush()  # the index is written first, and may now name older code
+    def __call__(self, *arguments: Any) -> Any:
+        return self._dispatcher(*arguments)
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        import numba
+        from numba.extending import register_jitable
+
+        from nichecraft.kernel_cache import KernelCache
+
+        for part in _unregistered[:]:
+            register_jitable(forceinline=True, _nrt=False, error_model="numpy")(part)
+            _unregistered.remove(part)
+        dispatcher: Any = numba.njit(**self._options)(self._function)
+        with suppress(RuntimeError):  # numba found no folder that it may write to
+            dispatcher._cache = KernelCache(self._function)
+        return dispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets another kernel call this one."""
+        return self._dispatcher._numba_type_
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL and never start threads."""
-    return _compiled(function)
+    return cast(Function, _Kernel(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorise. It must never meet a NaN."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "nnan", "arcp"})
+    reordering = {"reassoc", "contract", "nsz", "nnan", "arcp"}
+    return cast(Function, _Kernel(function, fastmath=reordering))
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
-    with suppress(RuntimeError):  # numba found no folder that it may write to
-        dispatcher._cache = _OptionalCache(function)
-    return cast(Function, dispatcher)
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel that allocates nothing.
+
+    Calling it, and counting references to its arrays, would double the time that a forest takes
+    to grow.
+    """
+    _unregistered.append(function)
+    return function
 
 
 def aligned_empty(rows: int, columns: int) -> Floats:
