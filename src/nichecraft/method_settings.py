@@ -3,6 +3,7 @@
 import inspect
 import re
 from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,12 +17,14 @@ from nichecraft.settings import Settings
 ENTRY_POINTS = "nichecraft.methods"
 
 
+def extensions() -> list[EntryPoint]:
+    return sorted(entry_points(group=ENTRY_POINTS), key=lambda one: one.name)
+
+
 @cache
 def import_extensions() -> None:
     """Import the modules that installed packages offer. Their classes then register themselves."""
-    from importlib.metadata import entry_points
-
-    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda one: one.name):
+    for entry in extensions():
         try:
             entry.load()
         except Exception as error:

@@ -20,7 +20,6 @@ from nichecraft.cli.wording import as_option
 from nichecraft.errors import NichecraftError, message_of
 from nichecraft.messages import Message, facing, worded
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _NO_MEMORY = Message(
     "no_memory", "out of memory. Finished work is kept; try again with fewer `workers`."
 )
@@ -89,7 +88,5 @@ def _common(
 def main() -> None:
     # A console that cannot show a species' name must not end the run.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    # Imports make many objects and no garbage. Searching them took a fifth of a small run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # spares a last search for garbage
     app()

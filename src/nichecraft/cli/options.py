@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nichecraft.cli.loading import load
 from nichecraft.errors import InputError
 
 Source = Annotated[Path, Argument(metavar="RECORDS", help="A file of records, or a study.toml.")]
@@ -80,6 +81,7 @@ def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., N
 
 
 def _settings(options: dict[str, Any]) -> dict[str, Any]:
+    load("nichecraft.study.file")
     from nichecraft.study.file import parse_assignments
     from nichecraft.study.settings import merged
 

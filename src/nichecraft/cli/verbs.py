@@ -1,5 +1,7 @@
 """The commands that work on a study. Each builds settings, calls the library and prints."""
 
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,6 +9,7 @@ from typer import Argument, Option
 
 import nichecraft
 from nichecraft.cli import printing
+from nichecraft.cli.loading import load
 from nichecraft.cli.options import STUDY_OPTIONS, Overwrite, Source, with_options
 from nichecraft.errors import InputError
 from nichecraft.scale import scales_in_words
@@ -21,7 +24,24 @@ _ONLY_OF_A_RUN = ("fit_survey", "scenario", "scenarios", "static", "next_sites")
 @with_options()
 def run(source: Source, out: Out = None, *, settings: dict[str, Any]) -> None:
     """Validate and fit models, and write maps and a report."""
-    printing.say_run(nichecraft.run(_with_folder(source, out, settings)))
+    from nichecraft.commands.unchanged import LastRun
+
+    study = _with_folder(source, out, settings)
+    last = LastRun(study)
+    if summary := last.summary():
+        printing.say(f"Nothing has changed since the last run, which found:\n{summary.rstrip()}")
+        return
+    load("nichecraft.commands.run")
+    from nichecraft.stages.read.inputs import input_files
+
+    results = nichecraft.run(study)
+    try:
+        with redirect_stdout(StringIO()) as said:
+            printing.say_run(results)
+    finally:
+        printing.say(said.getvalue().rstrip())
+    if not any(one.is_failure for one in results.species.values()):  # those are tried again
+        last.remember(said.getvalue(), input_files(results.study, results.inputs))
 
 
 @with_options(

@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from nichecraft.arrays import Floats, Mask
@@ -31,6 +30,8 @@ def fit_calibration(suitability: Floats, present: Mask, weight: Floats) -> Link:
     fit, margins = min(tried, key=lambda pair: pair[0].objective)
     intercept, slope = fit.coefficients + _AroundUnitSlope.PRIOR_MEANS
     if slope < LEAST_SLOPE:
+        from scipy.optimize import brentq
+
         slope, log_odds = LEAST_SLOPE, log_odds_of(suitability, margins)
         intercept = brentq(lambda a: weight @ (present - expit(a + slope * log_odds)), -30, 30)
     return Link(float(intercept), float(slope), margins)
