@@ -1,4 +1,4 @@
-from nichecraft.cli import main
+from nichecraft.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

@@ -1,6 +1,8 @@
 """The base of every group of settings. Each package defines its own, and `Study` gathers them."""
 
+import inspect
 import reprlib
+import sys
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -24,6 +26,12 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # To read the docstrings, `inspect` would first search every imported module for this one.
+        if file := getattr(sys.modules.get(cls.__module__), "__file__", None):
+            inspect.modulesbyfile[file] = cls.__module__
 
     @classmethod
     def checked(cls, group: str = "", /, **values: Any) -> Self:

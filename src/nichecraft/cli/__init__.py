@@ -1,8 +1,9 @@
 """The command line. Nothing numerical is imported until a command runs."""
 
 import atexit
-import gc
+import os
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -88,5 +89,26 @@ def _common(
 def main() -> None:
     # A console that cannot show a species' name must not end the run.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    atexit.register(gc.freeze)  # spares a last search for garbage
     app()
+
+
+def program() -> None:
+    """`main`, for a process that does nothing else."""
+    # Work is shared among workers, so the threads that BLAS starts would only idle.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    succeeded: list[bool] = []
+    atexit.register(_leave_at_once, succeeded)  # the first to be registered is the last to run
+    try:
+        main()
+    except SystemExit as end:
+        succeeded.append(not end.code)
+        raise
+
+
+def _leave_at_once(succeeded: list[bool]) -> None:
+    """Python would go on to free its objects one by one, which takes a tenth of a short command."""
+    if any(succeeded):
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)

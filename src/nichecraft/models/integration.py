@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from nichecraft.arrays import Floats, Mask
 from nichecraft.models.joint import fit_ranks
@@ -236,6 +235,8 @@ class _Problem:
             departures = coefficients - means
             pull = (departures - shrinking * departures.sum(axis=1, keepdims=True)) / own
             return losses.sum() + (departures * pull).sum() / 2, (unit * (gradient + pull)).ravel()
+
+        from scipy.optimize import minimize
 
         best = minimize(objective, 0 * start.ravel(), jac=True, method="L-BFGS-B", tol=_TOLERANCE)
         return start + unit * best.x.reshape(start.shape)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nichecraft.arrays import Floats, Ints
 from nichecraft.errors import InputError, TooFewRecords
@@ -123,7 +124,8 @@ def best_clusters(evidence: Evidence, coordinates: bool, aim: Aim) -> Clusters:
     none, candidates = np.empty(0, np.int64), []
     for count in counts:
         means = KMeans(count, n_init=10, random_state=derive_seed(aim.seed, "clusters"))
-        centres = means.fit(features / scale).cluster_centers_
+        with threadpool_limits(1):  # its OpenMP may have been loaded only now
+            centres = means.fit(features / scale).cluster_centers_
         candidates.append(
             Clusters(count, sites.X.shape[1], columns, plane, scale, centres, none, none)
         )

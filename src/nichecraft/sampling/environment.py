@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.errors import InputError
@@ -96,7 +97,8 @@ def by_cluster(X: Floats, clusters: int, rng: np.random.Generator) -> Ints:
         return np.arange(len(X))
     seed = int(rng.integers(2**31 - 1))
     means = KMeans(clusters, init="random", n_init=1, max_iter=_KMEANS_ROUNDS, random_state=seed)
-    return np.argsort(turns(means.fit_predict(X / _spread(X))), kind="stable")
+    with threadpool_limits(1):  # its OpenMP may have been loaded only now
+        return np.argsort(turns(means.fit_predict(X / _spread(X))), kind="stable")
 
 
 def _spread(X: Floats) -> Floats:

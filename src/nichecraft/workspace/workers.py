@@ -109,6 +109,8 @@ class Workers(ExitStack):
 
 
 def _with_threads(threads: int, work: Callable[[list[Any]], list[Any]], batch: list[Any]) -> Any:
+    import scipy.linalg  # noqa: F401  # its BLAS is limited only if it is already loaded
+
     # One BLAS thread, so that sums are taken in the same order on any number of workers.
     with threadpool_limits(1), thread_budget(threads):
         return work(batch)
