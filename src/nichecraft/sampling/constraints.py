@@ -88,7 +88,8 @@ class Constraint(Stored, kind="constraint"):
     def sums(self, vectors: Floats) -> Floats:
         sums = np.zeros(len(vectors))
         bandwidth = self.bandwidth_m / EARTH_RADIUS_M
-        _sum_over(np.ascontiguousarray(vectors.T), self.sources, self.counts, bandwidth, sums)
+        places = np.ascontiguousarray(vectors.T)
+        _sum_over(places, self.sources, self.counts, bandwidth, np.empty(_BLOCK), sums)
         return sums
 
     @cached_property
@@ -216,11 +217,10 @@ def fit_constraint(method: ConstraintMethod, presences: Sample, background: Samp
 
 @vector_kernel
 def _sum_over(
-    places: Floats, sources: Floats, counts: Floats, bandwidth: float, sums: Floats
+    places: Floats, sources: Floats, counts: Floats, bandwidth: float, arcs: Floats, sums: Floats
 ) -> None:
     """Add up arcs, or with a bandwidth their Gaussians. Polynomials stand in for arccos and exp,
     which would not vectorise."""
-    arcs = np.empty(_BLOCK)
     for start in range(0, len(sums), _BLOCK):
         out = sums[start : start + _BLOCK]
         size = len(out)

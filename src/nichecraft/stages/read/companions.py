@@ -9,7 +9,7 @@ import polars as pl
 
 from nichecraft.errors import InputError, listing
 from nichecraft.records import Reading, Records, read_records, read_table
-from nichecraft.records.columns import assign_roles, fold
+from nichecraft.records.columns import NAMEABLE, assign_roles, fold
 from nichecraft.records.coordinates import NoCRS
 from nichecraft.records.counts import holds_counts
 from nichecraft.records.formats import open_sheet
@@ -20,18 +20,6 @@ from nichecraft.records.saved import already_read
 from nichecraft.records.visit_columns import HISTORY
 from nichecraft.study.settings import Study
 
-_ONE_COLUMN = (
-    "species",
-    "longitude",
-    "latitude",
-    "date",
-    "observer",
-    "uncertainty",
-    "group",
-    "absence",
-    "site",
-    "event",
-)
 _SOME_COLUMNS = ("presence", "hemisphere", "ignore")
 
 
@@ -128,7 +116,7 @@ def headers_of(source: Path, reading: Reading) -> set[str]:
 
 
 def _named_columns(reading: Reading) -> set[str]:
-    names = [getattr(reading, role) for role in _ONE_COLUMN]
+    names = [getattr(reading, role) for role in NAMEABLE]
     names += [name for role in _SOME_COLUMNS for name in getattr(reading, role)]
     return {fold(name) for name in names if name}
 
@@ -136,7 +124,7 @@ def _named_columns(reading: Reading) -> set[str]:
 def _naming_only(reading: Reading, headers: Collection[str]) -> dict[str, Any]:
     """The settings that name columns, without those that are not among these folded headers."""
     settings: dict[str, Any] = {}
-    for role in _ONE_COLUMN:
+    for role in NAMEABLE:
         name = getattr(reading, role)
         settings[role] = name if name and fold(name) in headers else None
     for role in _SOME_COLUMNS:
