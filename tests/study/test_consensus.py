@@ -349,3 +349,14 @@ def test_a_layer_s_name_may_say_which_future_it_is_of(simulated, tmp_path):
     expected = simulated.inputs.scenarios["A_ssp585_2081-2100"].read()
     assert list(scenarios) == ["MPI-ESM_ssp585_2090"]
     np.testing.assert_array_equal(scenarios["MPI-ESM_ssp585_2090"].read(), expected)
+
+
+def test_a_model_that_is_not_mapped_has_its_range_change_too(simulated, tmp_path):
+    results = nichecraft.run(simulated.study, tmp_path, maps={"models": "final"})
+    probed, mapped = (one.range_changes(all_models=True) for one in (results, simulated))
+    assert set(probed["measured_on"]) == {"map", "sample"} and set(mapped["measured_on"]) == {"map"}
+    assert probed.select("model", "scenario").equals(mapped.select("model", "scenario"))
+    # So small a grid has a probe in every cell.
+    for column in ("before_km2", "gained_km2", WITH, f"{WITHOUT}_low", "novel_pct", "shift_km"):
+        np.testing.assert_allclose(probed[column], mapped[column], rtol=1e-3, err_msg=column)
+    assert "measured_on" not in results.range_changes().columns

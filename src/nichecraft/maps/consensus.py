@@ -9,7 +9,7 @@ import numpy as np
 from nichecraft.arrays import Array
 from nichecraft.maps.overlays import each_on, stack_of
 from nichecraft.maps.range_change import CHANGE_CLASSES, GAINED, KEPT, LOST
-from nichecraft.maps.tiles import Cells, Output, Tile, render, scale_of
+from nichecraft.maps.tiles import Cells, Output, Tile, legend_tags, render, scale_of
 
 FATES = {"loss": LOST, "keeping": KEPT, "gain": GAINED}
 MAJORITY_CLASSES = (*CHANGE_CLASSES, "no majority")
@@ -78,7 +78,9 @@ def map_agreement(
     outputs = {
         kind: Output(Path(out[kind]), f"share of climate models with {kind}") for kind in FATES
     }
-    outputs["change"] = Output(Path(out["change"]), "range change", True, _tags(MAJORITY_CLASSES))
+    outputs["change"] = Output(
+        Path(out["change"]), "range change", True, legend_tags(MAJORITY_CLASSES)
+    )
     outputs["novel"] = Output(Path(out["novel"]), "novel conditions", True)
     return dict(zip(FATES, render(first, outputs, compute)["km2"].tolist(), strict=True))
 
@@ -106,9 +108,5 @@ def map_refugia(today: Path, changes: Sequence[Sequence[Path]], out: Path) -> tu
         yield "map", cells.image(np.sum(parts, axis=0))
         yield "km2", np.array([cells.area_km2(part) for part in parts])
 
-    output = Output(out, "refugia", True, _tags(REFUGIA_CLASSES))
+    output = Output(out, "refugia", True, legend_tags(REFUGIA_CLASSES))
     return tuple(render(ranged, {"map": output}, compute)["km2"].tolist())
-
-
-def _tags(classes: Sequence[str]) -> dict[str, str]:
-    return {"classes": ", ".join(f"{code} {name}" for code, name in enumerate(classes))}

@@ -11,6 +11,7 @@ from nichecraft.fitting.fit import Centres
 from nichecraft.fitting.replicates import Replicates
 from nichecraft.fitting.saved import SavedModel
 from nichecraft.maps.settings import OF_REPLICATES
+from nichecraft.maps.tiles import legend_tags
 from nichecraft.metrics.novelty import Mess, Shape
 
 CLASSED = ("mod", "confidence")
@@ -53,7 +54,7 @@ class Extras:
         names: Sequence[str] = CONFIDENCE_CLASSES
         if kind == "mod":
             names = [self.model.variables.names[column] for column in self.columns]
-        return {"classes": ", ".join(f"{code} {name}" for code, name in enumerate(names))}
+        return legend_tags(names)
 
     def compute(
         self, values: Floats, centres: Centres, score: Floats, spread: Floats | None

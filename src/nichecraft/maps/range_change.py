@@ -1,6 +1,6 @@
 """How a range changes: what is lost, what is kept, and what is gained within reach of it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from nichecraft.arrays import Array, Floats, Ints, Mask
 from nichecraft.geo.grid import Grid
 from nichecraft.geo.sphere import chord_of, lonlat_of, unit_vectors
 from nichecraft.maps.overlays import stack_of
-from nichecraft.maps.tiles import Output, Tile, render
+from nichecraft.maps.tiles import Output, Tile, legend_tags, render
 from nichecraft.predictors import Predictors
 from nichecraft.storage import Stored
 
@@ -62,13 +62,6 @@ class RangeChange(Stored, kind="range_change"):
         return np.array([self.gained + self.kept, self.kept]) / self.before
 
 
-def spread(candidates: Mask, source: Mask, is_near: Callable[[Ints], Mask]) -> Mask:
-    """The candidates that are part of the `source`, or whose index `is_near` it."""
-    reached, beyond = candidates & source, np.flatnonzero(candidates & ~source)
-    reached[beyond] = is_near(beyond)
-    return reached
-
-
 def open_to(in_range: Mask, was_suitable: Mask, will_be: Mask) -> Mask:
     """Ground that was suitable and still not reached stays so. Its gain is not the climate's."""
     return will_be & (in_range | ~was_suitable)
@@ -84,32 +77,22 @@ def range_change(
     """
     earlier = [maps.earlier_change] if maps.earlier_change else []
     range_and_after = stack_of([maps.range_before, maps.suitable_after, *earlier], classes=True)
-    squares, edges = _Squares(range_and_after.grid, dispersal_m), list[Ints]()
 
     def source_in(tile: Tile) -> Mask:
         return tile.values[-1] >= GAINED if earlier else tile.values[0] > 0
 
-    def survey(tile: Tile) -> Iterator[tuple[str, Array]]:
-        edges.append(squares.on_edge(tile, source_in(tile)))
-        yield from _cover(tile)
-
-    covered, uncovered = render(range_and_after, {}, survey)["areas"].tolist()
+    reached, (covered, uncovered) = _survey(range_and_after, source_in, dispersal_m)
     if uncovered and not covered:
         return None
     if range_today:
         layers = stack_of([range_today, maps.suitable_before, maps.suitable_after], classes=True)
         covered, uncovered = render(layers, {}, _cover)["areas"].tolist()
-    is_near = squares.near(np.unique(np.concatenate(edges)))
 
     def compute(tile: Tile) -> Iterator[tuple[str, Array]]:
         cells = tile.cells(all_maps.names[:4])
         in_range, was, will_be, is_novel = cells.values > 0
         index = np.arange(tile.grid.size)[cells.index]
-        after = spread(
-            open_to(in_range, was, will_be),
-            source_in(tile)[cells.index],
-            lambda some: is_near(squares.of(tile, index[some])),
-        )
+        after = reached(tile, index, open_to(in_range, was, will_be))
         gained, kept = after & ~in_range, after & in_range
         yield "centres", np.array([_moment(tile, index[part]) for part in (in_range, after)])
         if out:
@@ -118,8 +101,7 @@ def range_change(
         yield "areas", np.array([cells.area_km2(part) for part in parts])
         yield "beyond", tile.areas_km2[(tile.values[2] > 0) & np.isnan(tile.values[1])].sum()
 
-    legend = ", ".join(f"{code} {name}" for code, name in enumerate(CHANGE_CLASSES))
-    outputs = {"map": Output(out, "range change", True, {"classes": legend})} if out else {}
+    outputs = {"map": Output(out, "range change", True, legend_tags(CHANGE_CLASSES))} if out else {}
     all_maps = stack_of([*maps[:4], *earlier], classes=True)
     totals = render(all_maps, outputs, compute)
     lost, gained, kept, novel, elsewhere = totals["areas"].tolist()
@@ -135,17 +117,33 @@ def range_change(
 
 def dispersal_from(ranged: Predictors, metres: float) -> Callable[[Tile], Mask]:
     """For a tile of a map of a range, the cells that are in the range or within a distance."""
-    squares, edges = _Squares(ranged.grid, metres), list[Ints]()
+    reached, _ = _survey(ranged, lambda tile: tile.values[0] > 0, metres)
+    return lambda tile: reached(tile, np.arange(tile.grid.size), ~np.isnan(tile.values[0]))
 
-    def survey(tile: Tile) -> Iterable[tuple[str, Array]]:
-        edges.append(squares.on_edge(tile, tile.values[0] > 0))
-        return ()
 
-    render(ranged, {}, survey)
+def _survey(
+    maps: Predictors, source_in: Callable[[Tile], Mask], metres: float
+) -> tuple[Callable[[Tile, Ints, Mask], Mask], list[float]]:
+    """One pass, for the edges of the range that a species spreads from, and for the maps' `_cover`.
+
+    The test that it returns takes some cells of a tile, and which of those are open to the species.
+    """
+    squares, edges = _Squares(maps.grid, metres), list[Ints]()
+
+    def note_edges(tile: Tile) -> Iterator[tuple[str, Array]]:
+        edges.append(squares.on_edge(tile, source_in(tile)))
+        yield from _cover(tile)
+
+    cover = render(maps, {}, note_edges)["areas"].tolist()
     is_near = squares.near(np.unique(np.concatenate(edges)))
-    return lambda tile: spread(
-        ~np.isnan(tile.values[0]), tile.values[0] > 0, lambda some: is_near(squares.of(tile, some))
-    )
+
+    def reached(tile: Tile, cells: Ints, is_open: Mask) -> Mask:
+        found = is_open & source_in(tile)[cells]
+        beyond = np.flatnonzero(is_open & ~found)
+        found[beyond] = is_near(squares.of(tile, cells[beyond]))
+        return found
+
+    return reached, cover
 
 
 def centre_of(moment: Floats) -> tuple[float, float]:

@@ -38,6 +38,11 @@ class Output:
     compress: bool = True
 
 
+def legend_tags(classes: Sequence[str]) -> dict[str, object]:
+    """The tags that name a map's classes, whose codes count from 0."""
+    return {"classes": ", ".join(f"{code} {name}" for code, name in enumerate(classes))}
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """The cells of a tile that have a value in every one of some layers."""

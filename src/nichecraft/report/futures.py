@@ -193,7 +193,7 @@ def change_tables(results: FinishedRun, name: str) -> list[Table]:
 
 
 def models_table(results: FinishedRun, name: str, title_of: Callable[[str], str]) -> list[Table]:
-    """None if only one model was mapped."""
+    """None if there is only one model."""
     changes = {key: one.changes for key, one in results.maps[name].items() if one.changes}
     models = list(dict.fromkeys(model for by_model in changes.values() for model in by_model))
     if len(models) < 2:
@@ -205,7 +205,9 @@ def models_table(results: FinishedRun, name: str, title_of: Callable[[str], str]
         ]
         for scenario, own in changes.items()
     ]
-    caption = "Range change in each model, %, with 95% intervals"
+    caption = "Range change in each model, %, with 95% intervals."
+    if results.study.maps.models == "final":
+        caption += " Those that were not mapped are measured on a few thousand cells."
     return [Table(["Scenario", *map(title_of, models)], rows, caption)]
 
 

@@ -1,35 +1,27 @@
 """A finished run, as its folder shows it."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
-
-import polars as pl
+from typing import TYPE_CHECKING, Literal, get_args
 
 from nichecraft.errors import InputError, unknown
 from nichecraft.figures import Sheet
-from nichecraft.files import HIDDEN, checksum, file_stems, read_csv
-from nichecraft.fingerprints import fingerprint
+from nichecraft.files import checksum, file_stems
 from nichecraft.fitting.saved import SavedModel, loaded
 from nichecraft.maps.richness import MEASURES, Measure
 from nichecraft.progress import Progress, progress_bars
 from nichecraft.results import display
 from nichecraft.results.copying import copy_study
 from nichecraft.results.gallery import GALLERY_FILE, Gallery
+from nichecraft.results.run_tables import RunTables
 from nichecraft.results.species import FittedSpecies
-from nichecraft.study.file import STUDY_FILE, read_study
+from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.settings import CURRENT, Study
 from nichecraft.workspace.folder import (
-    OUTPUTS,
-    PERFORMANCE,
-    PRIVATE,
-    PROJECTION,
     REPORT_FILE,
     RESULTS_FILE,
-    RICHNESS_FILE,
     finish_publishing,
 )
 
@@ -40,44 +32,9 @@ FigureFormat = Literal["png", "pdf", "svg"]
 
 FORMAT_VERSION = 1
 """Of results.json."""
-# Even where they look like numbers.
-_TEXT_COLUMNS = (
-    "species", "model", "test", "scenario", "compared_with", "predictor", "label", "parameter",
-    "criterion", "climate_model", "pathway", "period", "zone", "covariate", "class",
-)  # fmt: skip
-DETECTION_COLUMNS = {
-    **dict.fromkeys(("species", "measure", "covariate"), pl.String),
-    "value": pl.Float64,
-    "class": pl.String,
-    **dict.fromkeys(("estimate", "low", "high"), pl.Float64),
-}
-_TUNING_COLUMNS = {
-    "species": pl.String, "model": pl.String, "trial": pl.Int64, "parameter": pl.String,
-    "value": pl.String, "criterion": pl.String, "score": pl.Float64, "chosen": pl.Boolean,
-}  # fmt: skip
 
 
-class SpeciesStatus(NamedTuple):
-    """Whether a species was modelled, and if not, why."""
-
-    name: str
-    status: str
-    reason: str | None
-    presences: int
-    records: int
-
-
-class _Cut(dict[str, Any]):
-    """A species' entry in a folder that hides its places, and has lost its private files."""
-
-    def __missing__(self, key: str) -> Any:
-        raise InputError(
-            f"The {key} of this run are withheld, because it hides its places. They are only in "
-            f"the {HIDDEN} folder of the original."
-        )
-
-
-class Results:
+class Results(RunTables):
     """What a run found: its scores, models, maps, tables and figures.
 
     `run` returns one, and `Results.load` opens the folder of an earlier run. `results[name]` is
@@ -111,12 +68,6 @@ class Results:
     <Results: 1 of 1 species modelled, in ...copy>
     """
 
-    _checksum: str | None = None
-    """Of the results.json that these results are of, once it is published."""
-
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().absolute()
-
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Results":
         """Open a finished run. It needs none of the inputs, and fits and changes nothing.
@@ -137,11 +88,6 @@ class Results:
         return results
 
     @cached_property
-    def study(self) -> Study:
-        """The settings of the run."""
-        return read_study(self.folder / STUDY_FILE, self._file(STUDY_FILE))
-
-    @cached_property
     def notices(self) -> list[str]:
         """What the run had to say about its inputs and results."""
         return list(self._summary["notices"])
@@ -150,14 +96,6 @@ class Results:
     def caveats(self) -> list[str]:
         """What anyone who quotes a score or uses a map has to know."""
         return list(self._summary.get("caveats", ()))
-
-    @cached_property
-    def species(self) -> Mapping[str, Any]:
-        """Every species, modelled or not, with its status, reason, presences and records."""
-        return {
-            name: SpeciesStatus(name, *(entry[key] for key in SpeciesStatus._fields[1:]))
-            for name, entry in self._summary["species"].items()
-        }
 
     @property
     def report(self) -> Path:
@@ -177,9 +115,6 @@ class Results:
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for name, one in self.species.items() if one.status == "ok")
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -286,87 +221,11 @@ class Results:
                 sheets, format, dpi, report
             )
 
-    def scores(self, species: str | None = None) -> pl.DataFrame:
-        """A row for each species, model and test, with every metric and its 95% interval.
-
-        Probabilities also have `brier` and `deviance_explained`. A fitted survey adds three tests
-        of the final model: records alone, survey alone and both.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._study_table(PERFORMANCE / "scores.csv", species)
-
-    def range_changes(self, species: str | None = None, all_models: bool = False) -> pl.DataFrame:
-        """A row for each species and scenario, with the square kilometres kept, lost and gained.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        all_models
-            A row for every model that was mapped, and not only for the final one.
-        """
-        name = "range_change_by_model.csv" if all_models else "range_change.csv"
-        return self._of_futures(name, "range_change", species, "scenario")
-
-    def consensus(self, species: str | None = None) -> pl.DataFrame:
-        """A row for each species, pathway and period, with the mean change over climate models.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._of_futures("consensus.csv", "refugia", species, "pathway", "period")
-
-    def refugia(self, species: str | None = None) -> pl.DataFrame:
-        """A row for each species and pathway, with the part of today's range that always stays.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._of_futures("refugia.csv", "refugia", species, "pathway")
-
-    def change_variance(self, species: str | None = None) -> pl.DataFrame:
-        """For each species and period, how much each source of uncertainty sways the change.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._of_futures("change_variance.csv", "refugia", species, "period", "source")
-
-    def zones(self, species: str | None = None) -> pl.DataFrame:
-        """A row for each species, scenario and polygon of `maps.zones` that holds some range.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        if not self.study.maps.zones:
-            raise InputError.of("no_zones", "The run had no `maps.zones`.")
-        return self._study_table(OUTPUTS / "zones.csv", species)
-
     @property
     def richness(self) -> dict[str, Path]:
         """The GeoTIFF of richness for "current", each scenario and each consensus."""
         entries = self._summary.get("richness", {})
         return {name: self.folder / one["maps"]["richness"] for name, one in entries.items()}
-
-    def richness_table(self) -> pl.DataFrame:
-        """A row for today, each scenario and each consensus, with the species in an average cell.
-
-        A future also has its gains, losses and turnover.
-        """
-        self._require_richness()
-        return self._read(RICHNESS_FILE)
 
     def richness_map(self, scenario: str = CURRENT, kind: Measure = "richness") -> "DataArray":
         """A map of the species added up, as an xarray DataArray.
@@ -388,117 +247,11 @@ class Results:
         about = {"long_name": MEASURES[kind], "sum_of": entries[scenario]["sum_of"]}
         return open_map(self.folder / maps[kind], kind, about)
 
-    def next_sites(self) -> pl.DataFrame:
-        """The sites to survey next, by falling priority, with the species that each serves."""
-        return self._read(self._site_file("table"))
-
     def priority_map(self) -> "DataArray":
         """Each cell's priority for surveys, from 0 to 1, as an xarray DataArray."""
         from nichecraft.results.data_arrays import open_map
 
         return open_map(self.folder / self._site_file("priority"), "priority", {})
-
-    def curves(self, species: str | None = None) -> pl.DataFrame:
-        """Response curves: a row for each species, model, predictor and value along it.
-
-        The column `suitability` is on the species' `scale`, and so may be a probability.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._study_table(PERFORMANCE / "curves.csv", species)
-
-    def importance(self, species: str | None = None) -> pl.DataFrame:
-        """For each species, model and predictor, its share of the fall in AUC under shuffling.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._study_table(PERFORMANCE / "importance.csv", species)
-
-    def tuning(self, species: str | None = None) -> pl.DataFrame:
-        """The trials of tuning, a row for each parameter of each; empty if nothing was tuned.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        details = [one for entry in self._entries(species) for one in entry["details"].values()]
-        if not any(one.get("trials") for one in details):
-            return pl.DataFrame(schema=_TUNING_COLUMNS)
-        return self._study_table(PERFORMANCE / "tuning.csv", species)
-
-    def detection(self, species: str | None = None) -> pl.DataFrame:
-        """Naive and estimated occupancy, and detection on one visit; empty without repeat visits.
-
-        Rows with a `covariate` give detection along it. `low` and `high` end a 95% interval.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        if not any(entry.get("detection") for entry in self._entries(species)):
-            return pl.DataFrame(schema=DETECTION_COLUMNS)
-        table = self._study_table(PERFORMANCE / "detection.csv", species)
-        return table.cast(pl.Schema(DETECTION_COLUMNS))
-
-    def held_out(self, species: str | None = None) -> pl.DataFrame:
-        """The predictions for the test rows, each by models that were fitted without its fold.
-
-        The column `suitability` is on the species' `scale`, and so may be a probability.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._species_tables("held_out", species)
-
-    def training_rows(self, species: str | None = None) -> pl.DataFrame:
-        """The presences and background of the final fit, with their folds and predictor values.
-
-        Parameters
-        ----------
-        species
-            One species. By default, all that were modelled.
-        """
-        return self._species_tables("training_rows", species)
-
-    def remember_run(self) -> None:
-        self._checksum = fingerprint(self._file(RESULTS_FILE))
-
-    def _require_richness(self) -> dict[str, Any]:
-        self._require_same_run()
-        if not (entries := self._summary.get("richness")):
-            raise InputError.of(
-                "no_richness",
-                "The run made no map of richness. That takes `maps.richness=true`, and a model "
-                "that beats chance or gives a probability.",
-            )
-        return entries
-
-    def _site_file(self, kind: str) -> str:
-        self._require_same_run()
-        if not (plan := self._summary.get("next_sites")):
-            raise InputError.of(
-                "no_next_sites", "The run suggested no sites. That takes `next_sites.count=N`."
-            )
-        return plan["files"][kind]
-
-    def _require_same_run(self) -> None:
-        """Files are read when asked for, and those of a later run must not pass for these."""
-        summary = self._file(RESULTS_FILE)
-        if self._checksum and not (summary.is_file() and fingerprint(summary) == self._checksum):
-            raise InputError(
-                f"These results are no longer in {self.folder}. To see those of a later run "
-                "there, open it with Results.load. To keep both, give each run its own folder."
-            )
 
     def model_source(self, name: str) -> Path | SavedModel:
         self._require_same_run()
@@ -509,22 +262,6 @@ class Results:
                 "nichecraft's own. Only the results that its run returned have it."
             )
         return self.folder / file
-
-    @cached_property
-    def _summary(self) -> dict[str, Any]:
-        try:
-            summary = json.loads(self._file(RESULTS_FILE).read_bytes())
-        except FileNotFoundError:
-            raise InputError(
-                f"{self.folder} is not the folder of a finished run: it has no {RESULTS_FILE}."
-            ) from None
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {self.folder / RESULTS_FILE}: {error}.") from error
-        if not isinstance(summary, dict) or not {"format_version", "species"} <= summary.keys():
-            raise InputError(f"{self.folder / RESULTS_FILE} was not written by nichecraft.")
-        if summary.get("places_hidden"):
-            summary["species"] = {name: _Cut(one) for name, one in summary["species"].items()}
-        return summary
 
     @cached_property
     def _gallery(self) -> Gallery:
@@ -547,66 +284,3 @@ class Results:
             "This study hides its places, and its run kept no such figures that are safe to "
             "share. Run it again, with `report.most_species` high enough for your species.",
         )
-
-    def _file(self, name: str | Path) -> Path:
-        """The whole version of a result, which a study that hides its places keeps apart."""
-        private = self.folder / PRIVATE / name
-        return private if private.is_file() else self.folder / name
-
-    def _called(self, species: object) -> list[str]:
-        """The species of that name, or else those that differ in letter case and underscores."""
-        if str(species) in self.species:
-            return [str(species)]
-        return [name for name in self.species if _folded(name) == _folded(str(species))]
-
-    def _modelled_name(self, species: str) -> str:
-        names = self._called(species)
-        if len(names) != 1:
-            raise unknown("modelled species", str(species), self)
-        found = self.species[names[0]]
-        if found.status != "ok":
-            raise InputError.of(
-                "not_modelled",
-                "{name} was not modelled: {reason}",
-                name=found.name,
-                reason=found.reason,
-            )
-        return names[0]
-
-    def _entries(self, species: str | None) -> list[dict[str, Any]]:
-        names = list(self) if species is None else [self._modelled_name(species)]
-        return [self._summary["species"][name] for name in names]
-
-    def _study_table(self, name: Path, species: str | None) -> pl.DataFrame:
-        if not self._entries(species):
-            return pl.DataFrame(schema={"species": pl.String})
-        table = self._read(name)
-        if species is None:
-            return table
-        return table.filter(pl.col("species") == self._modelled_name(species))
-
-    def _of_futures(self, name: str, key: str, species: str | None, *columns: str) -> pl.DataFrame:
-        """The table is only written if some species has entries under `key`."""
-        if not any(entry.get(key) for entry in self._entries(species)):
-            return pl.DataFrame(schema=dict.fromkeys(("species", *columns), pl.String))
-        return self._study_table(PROJECTION / name, species)
-
-    def _species_tables(self, key: str, species: str | None) -> pl.DataFrame:
-        tables = [self._read(entry.get(key, f"{key}.csv")) for entry in self._entries(species)]
-        if not tables:
-            return pl.DataFrame(schema={"species": pl.String})
-        return pl.concat(tables, how="diagonal_relaxed")
-
-    def _read(self, name: str | Path) -> pl.DataFrame:
-        self._require_same_run()
-        path = self._file(name)
-        if not path.is_file():
-            raise InputError(
-                f"The run in {self.folder} has no {path.name}: it was removed, or the run is of a "
-                "release that did not write it. Run the study again to get it."
-            )
-        return read_csv(path, _TEXT_COLUMNS)
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())

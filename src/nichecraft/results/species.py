@@ -221,7 +221,7 @@ class FittedSpecies:
         Parameters
         ----------
         all_models
-            A row for every model that was mapped, and not only for the final one.
+            A row for every model, and not only for the final one.
         """
         return self._results.range_changes(self.name, all_models)
 

@@ -6,7 +6,7 @@ import polars as pl
 from nichecraft.fitting.scores import with_interval_keys
 from nichecraft.predictors.futures import Future
 from nichecraft.results.finished import FinishedRun
-from nichecraft.results.published import DETECTION_COLUMNS
+from nichecraft.results.run_tables import DETECTION_COLUMNS
 from nichecraft.study.settings import CURRENT
 
 
@@ -26,7 +26,7 @@ def scores(results: FinishedRun) -> pl.DataFrame:
 
 
 def range_changes(results: FinishedRun) -> pl.DataFrame:
-    """Of every model that was mapped."""
+    """Of every model. One that was not mapped is measured on a sample of cells."""
     return pl.DataFrame(
         (
             {"species": name, "model": model, "scenario": scenario}
@@ -34,6 +34,7 @@ def range_changes(results: FinishedRun) -> pl.DataFrame:
             | change.figures
             | {"beats_chance": results.modelled[name].beats_chance}
             | {key: text or None for key, text in vars(Future.named(scenario)).items()}
+            | {"measured_on": "map" if model in projected.files.suitability else "sample"}
             for name, scenarios in results.maps.items()
             for scenario, projected in scenarios.items()
             for model, change in projected.changes.items()
@@ -45,7 +46,8 @@ def range_changes(results: FinishedRun) -> pl.DataFrame:
 def of_final_models(changes: pl.DataFrame) -> pl.DataFrame:
     if changes.is_empty():
         return changes
-    return changes.unique(["species", "scenario"], keep="first", maintain_order=True).drop("model")
+    final = changes.unique(["species", "scenario"], keep="first", maintain_order=True)
+    return final.drop("model", "measured_on")
 
 
 def consensus(results: FinishedRun) -> pl.DataFrame:

@@ -52,9 +52,12 @@ class Changes(MapStep):
             for leg, by_model in by_leg.items():
                 projected = self.made.maps[name][leg.scenario]
                 projected.change_map = self._change_map(name, leg.scenario)
+                unmapped = {
+                    model: own[leg.scenario] for model, own in probed[name].unmapped.items()
+                }
                 projected.changes = {
                     model: Change(change, refitted[model][leg.scenario], extent.spread.resampling)
-                    for model, change in by_model.items()
+                    for model, change in (by_model | unmapped).items()
                 }
         self.made.outlooks = {name: Outlook() for name in self.made.maps}
         self._map_suitability()
@@ -122,13 +125,15 @@ class Changes(MapStep):
         for name, by_leg in mapped.items():
             maps, extent = self.made.maps[name], self.modelled[name].extent
             assert extent and extent.probes
+            mapped_models = self._mapped_models(name)
             job = Probing(
                 extent.probes,
                 maps[CURRENT].coverage.in_reach,
                 CURRENT,
                 {scenario: self._located(one.files.probed) for scenario, one in maps.items()},
                 list(by_leg),
-                self._mapped_models(name),
+                mapped_models,
+                [model for model in self.study.model_names if model not in mapped_models],
                 self._by_pathway([leg.scenario for leg in by_leg]),
             )
             tasks.append(Task(_probed, None, (job, *fitted[name])))
@@ -214,14 +219,10 @@ class Changes(MapStep):
         for scenario in chain(*self.made.ensembles().values()):
             projected, future = self.made.maps[species][scenario], Future.named(scenario)
             if projected.change:
-                mapped = [
-                    one for name, one in projected.changes.items() if name in self.study.models
-                ]
-                shares = np.array([one.mapped.shares[0] for one in mapped])
+                models = [one for key, one in projected.changes.items() if key in self.study.models]
+                shares = np.array([one.mapped.shares[0] for one in models])
                 changes[future.period][future] = projected.change
-                algorithms[future.period][future] = (
-                    shares if len(shares) > 1 else probed.algorithms[scenario]
-                )
+                algorithms[future.period][future] = probed.members.get(scenario, shares)
         self.made.outlooks[species].variance = {
             period: sources_of_variance(changes[period], algorithms[period])
             for period in sorted(changes)
