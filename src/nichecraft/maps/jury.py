@@ -49,7 +49,7 @@ class Jury:
         for who, name in judges:
             cuts = np.array(fit.threshold(name))
             if who != "fit":
-                area = km2[known] @ (scores["fit", name] >= cuts)
+                area = float(km2[known] @ (scores["fit", name] >= cuts))
                 cuts = np.array([_cut_for(area, one, km2[known]) for one in scores[who, name]])
             if who == "replicates":
                 cuts = np.array([[one.threshold(name) for one in replicates], cuts])
