@@ -57,10 +57,15 @@ def writing_to(path: Path) -> Iterator[None]:
         raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+def scratch_name(path: Path) -> Path:
+    """A new, hidden file name in the folder of `path`."""
+    return path.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
+
+
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """A hidden file name in the folder of `path`. The file is deleted afterwards."""
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL_SUFFIX}")
+    """A `scratch_name`, whose file is deleted afterwards."""
+    scratch = scratch_name(path)
     try:
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)

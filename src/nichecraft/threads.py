@@ -5,10 +5,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]]
+"""Like `in_threads`, but on other machines."""
 
 # A new thread starts from the default, so nested work never multiplies threads.
 _budget: ContextVar[int] = ContextVar("threads", default=1)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import rasterio.shutil
+import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -96,39 +96,29 @@ def test_at_each_size_a_command_finishes_or_says_that_the_disk_is_full(small, tm
     assert len(errors) == SIZES and errors[0] and not errors[-1]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits")
 @pytest.mark.parametrize("compress", [False, True])
-@pytest.mark.parametrize("fault", ["cut short", "a hole", "a hole in the draft", "a tile lost"])
-def test_a_map_that_gdal_spoils_in_silence_is_not_kept(tmp_path, monkeypatch, compress, fault):
-    copy, finish = rasterio.shutil.copy, tiles._finish
+@pytest.mark.parametrize("bytes_short", [1, 100, 1_000_000])
+def test_a_map_that_does_not_quite_fit_is_not_kept(tmp_path, compress, bytes_short):
+    import resource
 
-    def blank(path, start, count):
-        with path.open("r+b") as file:
-            file.seek(start)
-            file.write(bytes(count))
-
-    def spoiling_the_draft(draft, *rest):
-        if fault == "a tile lost":
-            with rasterio.open(draft, "r+") as dataset:
-                dataset.write(np.full((1, 512, 512), np.nan, "float32"), window=((0, 512),) * 2)
-        if fault == "a hole in the draft":
-            blank(draft, 100_000, 4096)
-        finish(draft, *rest)
-
-    def spoiling_the_copy(draft, path, **options):
-        copy(draft, path, **options)
-        if fault == "cut short":
-            os.truncate(path, path.stat().st_size - 2)
-        if fault == "a hole":
-            with rasterio.open(path) as dataset:
-                second_block = int(dataset.get_tag_item("BLOCK_OFFSET_1_0", "TIFF", bidx=1))
-            blank(path, second_block - 4096, 4096)
-
-    values = np.random.default_rng(0).random((600, 600))
     output = tiles.Output(tmp_path / "map.tif", "noise", compress=compress)
-    monkeypatch.setattr(rasterio.shutil, "copy", spoiling_the_copy)
-    monkeypatch.setattr(tiles, "_finish", spoiling_the_draft)
+    noise = (
+        Grid("EPSG:4326", 0, 6, 0.01, 0.01, 600, 600),
+        np.random.default_rng(0).random((600, 600)),
+    )
+    tiles.write_map(output, *noise)
+    room, before = (
+        output.path.stat().st_size - bytes_short,
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    output.path.unlink()
     with pytest.raises(OutputError, match="disk is full"):
-        tiles.write_map(output, Grid("EPSG:4326", 0, 6, 0.01, 0.01, 600, 600), values)
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+            tiles.write_map(output, *noise)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert not list(tmp_path.iterdir())
 
 

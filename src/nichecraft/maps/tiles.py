@@ -1,41 +1,28 @@
 """One pass over the predictors that writes any number of cloud-optimised GeoTIFFs."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-import rasterio
-import rasterio.shutil
 
 from nichecraft.arrays import Array, Floats, Ints, Mask
-from nichecraft.files import atomic, disk_full, scratch_beside, sidecar
 from nichecraft.geo.grid import Grid, Window
-from nichecraft.maps.written import NO_CLASS, holds, is_whole_cog, tally_of
+from nichecraft.maps.cog import NO_CLASS, Cog, Output
+from nichecraft.maps.drafts import Draft, Drawn, scratch_stem
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.address import gdal_settings, open_dataset
-from nichecraft.predictors.saving import GDAL_FAILURES, new_geotiff
 from nichecraft.predictors.stack import TILE_SIDE
-from nichecraft.threads import in_threads, threads_allowed
+from nichecraft.threads import Spread, in_threads
 
 Key = TypeVar("Key", bound=Hashable)
 # Projected cells change size slowly, so one area is worked out for a square of them.
 _AREA_SQUARE = 16
-
-
-@dataclass(frozen=True)
-class Output:
-    """A map to write: float32, or classes in a byte."""
-
-    path: Path
-    description: str
-    classes: bool = False
-    tags: Mapping[str, object] = field(default_factory=dict)
-    compress: bool = True
+_SHARE_OF_DRAWING = 0.9
 
 
 def legend_tags(classes: Sequence[str]) -> dict[str, object]:
@@ -114,7 +101,8 @@ class Tile:
         return areas.repeat(down, 0).repeat(across, 1)[: grid.height, : grid.width].ravel()
 
 
-Images = Iterable[tuple[Key, Array]]
+Images = Iterable[tuple[Key, Any]]
+Totals = dict[Key, Any]
 
 
 def render(
@@ -122,49 +110,85 @@ def render(
     outputs: Mapping[Key, Output],
     compute: Callable[[Tile], Images[Key]],
     advance: Callable[[float], None] = lambda share: None,
-) -> dict[Key, Array]:
+    spread: Spread | None = None,
+) -> Totals[Key]:
     """Write the images that `compute` makes of each tile; it may leave a map's tile out if empty.
 
-    Whatever it yields under a key that is not an output is summed over the tiles, in their
-    order, and returned. `advance` is told each further share of the work that is done.
+    Whatever it yields under a key that is not an output is summed over the tiles, in a fixed
+    order, and returned. `advance` is told each further share of the work that is done. With
+    `spread`, bands of rows are drawn by other processes, so `compute` must change nothing.
     """
-    grid, block, totals = predictors.grid, predictors.tile_shape, dict[Key, Array]()
-    local, readers = threading.local(), []
-    tallies = dict.fromkeys(outputs, 0)
+    grid, totals = predictors.grid, Totals[Key]()
+    bands = list(grid.window.tiles(TILE_SIDE, grid.width))
 
-    def work(window: Window) -> tuple[Window, list[tuple[Key, Array]]]:
-        if not hasattr(local, "reader"):
-            local.reader = predictors.reader()
-            readers.append(local.reader)
-        return window, list(compute(Tile(window, predictors, local.reader.read(window))))
+    def drew(window: Window) -> None:
+        advance(_SHARE_OF_DRAWING * window.height * window.width / grid.size)
 
-    with gdal_settings(), ExitStack() as scratches:
-        drafts = {
-            key: scratches.enter_context(scratch_beside(o.path)) for key, o in outputs.items()
-        }
-        with _writing(outputs), ExitStack() as stack:
-            stack.callback(lambda: [reader.close() for reader in readers])
-            files = {
-                key: stack.enter_context(_open_draft(drafts[key], output, grid, block))
-                for key, output in outputs.items()
-            }
-            tiles = in_threads(work, grid.window.tiles(*block))
-            stack.callback(tiles.close)
-            for window, images in tiles:
-                for key, image in images:
-                    if key in files:
-                        tallies[key] += _write(files[key], image, window)
-                    else:
-                        totals[key] = totals.get(key, 0) + image
-                advance(0.6 * window.height * window.width / grid.size)
-        threads = threads_allowed()
-
-        def finish(key: Key) -> None:
-            _finish(drafts[key], outputs[key], tallies[key], threads)
-
-        for _ in in_threads(finish, outputs):
-            advance(0.4 / len(outputs))
+    with ExitStack() as scratches:
+        stems = {key: scratches.enter_context(scratch_stem(o.path)) for key, o in outputs.items()}
+        drawing = _Pass(predictors, outputs, compute, stems)
+        drafts, parts = drawing.drafts(), list[dict[Key, Drawn]]()
+        if spread:
+            drawn = scratches.enter_context(closing(spread(drawing.band, bands)))
+            for band, (part, sums) in zip(bands, drawn, strict=True):
+                parts.append(part)
+                _add_to(totals, sums.items())
+                drew(band)
+        else:
+            for sums in drawing.draw(bands, drafts, drew):
+                _add_to(totals, sums.items())
+        for _ in in_threads(lambda key: drafts[key].finish([one[key] for one in parts]), outputs):
+            advance((1 - _SHARE_OF_DRAWING) / len(outputs))
     return totals
+
+
+@dataclass(frozen=True)
+class _Pass(Generic[Key]):
+    predictors: Predictors
+    outputs: Mapping[Key, Output]
+    compute: Callable[[Tile], Images[Key]]
+    stems: Mapping[Key, str]
+
+    def drafts(self) -> dict[Key, Draft]:
+        grid = self.predictors.grid
+        return {key: Draft(Cog(one, grid), self.stems[key]) for key, one in self.outputs.items()}
+
+    def band(self, band: Window) -> tuple[dict[Key, Drawn], Totals[Key]]:
+        drafts = self.drafts()
+        (sums,) = self.draw([band], drafts, lambda _: None)
+        return {key: draft.drawn for key, draft in drafts.items()}, sums
+
+    def draw(
+        self, bands: Sequence[Window], drafts: Mapping[Key, Draft], drew: Callable[[Window], None]
+    ) -> list[Totals[Key]]:
+        """Each band is summed by itself, so that it does not matter who draws which."""
+        predictors, local = self.predictors, threading.local()
+        sums = {band.row: Totals[Key]() for band in bands}
+
+        def work(window: Window) -> tuple[Window, Images[Key]]:
+            if not hasattr(local, "reader"):
+                local.reader = readers.enter_context(closing(predictors.reader()))
+            figures, left_out = [], dict(drafts)
+            for key, image in self.compute(Tile(window, predictors, local.reader.read(window))):
+                if key in drafts:
+                    left_out.pop(key).add(window, image)
+                else:
+                    figures.append((key, image))
+            for draft in left_out.values():
+                draft.add(window, None)
+            return window, figures
+
+        windows = (window for band in bands for window in band.tiles(*predictors.tile_shape))
+        with gdal_settings(), ExitStack() as readers, closing(in_threads(work, windows)) as tiles:
+            for window, figures in tiles:
+                _add_to(sums[window.row - window.row % TILE_SIDE], figures)
+                drew(window)
+        return list(sums.values())
+
+
+def _add_to(totals: Totals[Key], figures: Images[Key]) -> None:
+    for key, figure in figures:
+        totals[key] = totals[key] + figure if key in totals else figure
 
 
 def scale_of(path: Path) -> str:
@@ -175,67 +199,7 @@ def scale_of(path: Path) -> str:
 
 def write_map(output: Output, grid: Grid, values: Array) -> None:
     """Write a map that is already in memory."""
-    with gdal_settings(), scratch_beside(output.path) as draft:
-        with (
-            _writing({0: output}),
-            _open_draft(draft, output, grid, (TILE_SIDE, TILE_SIDE)) as file,
-        ):
-            tally = _write(file, values, grid.window)
-        _finish(draft, output, tally, 1)
-
-
-@contextmanager
-def _writing(outputs: Mapping[Any, Output]) -> Iterator[None]:
-    try:
-        with rasterio.Env(GDAL_PAM_ENABLED=True):  # or a CRS that needs a sidecar would be lost
-            yield
-    except GDAL_FAILURES as error:
-        raise disk_full(next(iter(outputs.values())).path) from error
-
-
-def _write(draft: Any, image: Array, window: Window) -> int:
-    image = image.astype(draft.dtypes[0], copy=False)
-    draft.write(image[None], window=window.slices)
-    return tally_of(image)
-
-
-def _open_draft(path: Path, output: Output, grid: Grid, block: tuple[int, int]) -> Any:
-    """An uncompressed file in the tiles' own blocks. GDAL can make a COG only by copying one."""
-    tiled = block == (TILE_SIDE, TILE_SIDE)
-    layout = {"tiled": True, "blockxsize": TILE_SIDE} if tiled else {}
-    kind, empty = ("uint8", NO_CLASS) if output.classes else ("float32", np.nan)
-    rows = block[0] if tiled else min(block[0], grid.height)
-    draft = new_geotiff(
-        path, grid, dtype=kind, nodata=empty, blockysize=rows, sparse_ok=True, **layout
-    )
-    draft.set_band_description(1, output.description)
-    draft.update_tags(**output.tags)
-    return draft
-
-
-def _finish(draft: Path, output: Output, tally: int, threads: int) -> None:
-    # Zstandard would be quicker, but many desktop programs cannot read it.
-    deflate = {"compress": "DEFLATE", "level": 1, "predictor": "NO" if output.classes else "YES"}
-    with (
-        atomic(output.path) as scratch,
-        _writing({0: output}),
-        rasterio.Env(COG_TMP_COMPRESSION="NONE", GDAL_DISABLE_READDIR_ON_OPEN=True),
-        gdal_settings(),
-    ):
-        if not holds(draft, tally):
-            raise disk_full(output.path)
-        try:
-            rasterio.shutil.copy(
-                draft,
-                scratch,
-                driver="COG",
-                resampling="NEAREST" if output.classes else "AVERAGE",
-                bigtiff="IF_SAFER",
-                num_threads=threads,
-                **(deflate if output.compress else {"compress": "NONE"}),
-            )
-        finally:
-            sidecar(scratch, ".ovr.tmp").unlink(missing_ok=True)
-        draft.unlink()
-        if not is_whole_cog(scratch):
-            raise disk_full(output.path)
+    with scratch_stem(output.path) as stem:
+        draft = Draft(Cog(output, grid), stem)
+        draft.add(grid.window, values)
+        draft.finish()
