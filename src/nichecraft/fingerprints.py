@@ -61,12 +61,12 @@ def files_of(path: Path, nested: bool = True) -> list[Path]:
         return list(dict.fromkeys(_in_folder(path, nested)))
     if not path.is_file():
         return []
-    names = [path.name + suffix for suffix in _APPENDED]
-    names += [path.stem + suffix for suffix in _CLASS_TABLE]
+    whole, stem = str(path), str(path).removesuffix(path.suffix)  # text is far quicker than a Path
+    names = [whole + suffix for suffix in _APPENDED]
+    names += [stem + suffix for suffix in _CLASS_TABLE]
     for suffix in _PARTS.get(path.suffix.lower(), ()):
-        in_lower_case = _has_content(path.with_suffix(suffix))
-        names.append(path.stem + (suffix if in_lower_case else suffix.upper()))
-    parts = [part for part in map(path.with_name, names) if _has_content(part)]
+        names.append(stem + (suffix if _has_content(stem + suffix) else suffix.upper()))
+    parts = [Path(name) for name in names if _has_content(name)]
     if path.suffix.lower() == ".vrt":
         parts += _sources_of(path)
     return [path, *parts]
@@ -131,9 +131,9 @@ def recall(root: Path) -> None:
             _known.setdefault(saved[0], (FileStamp(*saved), mark))
 
 
-def _has_content(path: Path) -> bool:
+def _has_content(file: str) -> bool:
     try:
-        return path.stat().st_size > 0
+        return os.stat(file).st_size > 0  # noqa: PTH116
     except OSError:
         return False
 

@@ -3,7 +3,6 @@
 All that waits is on disk, so memory does not grow with the map.
 """
 
-import os
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -23,12 +22,12 @@ from nichecraft.maps.cog import Block, Cog
 class _Stretch(NamedTuple):
     """Bytes in a scratch file."""
 
-    file: str
+    file: Path
     start: int
     size: int
 
     def read(self) -> bytes:
-        with open(self.file, "rb") as file:
+        with self.file.open("rb") as file:
             file.seek(self.start)
             data = file.read(self.size)
         if len(data) < self.size:
@@ -58,9 +57,8 @@ def scratch_stem(path: Path) -> Iterator[str]:
         yield str(stem)
     finally:
         with suppress(OSError):
-            for name in os.listdir(stem.parent):
-                if name.startswith(stem.name):
-                    stem.with_name(name).unlink()
+            for file in list(stem.parent.glob(f"{stem.name}*")):
+                file.unlink()
 
 
 class Draft:
@@ -92,8 +90,8 @@ class Draft:
             file.writelines(block.read() if block else empty for block in blocks)
             if notes := cog.notes():
                 sidecar(scratch, NOTES_SUFFIX).write_text(notes, encoding="utf-8")
-            for name in {block.file for block in packed.values()}:
-                os.unlink(name)
+            for done in {block.file for block in packed.values()}:
+                done.unlink()
 
     def _add(self, level: int, window: Window, image: Array | None) -> None:
         for part in window.tiles(self._cog.side, self._cog.side):
@@ -120,8 +118,8 @@ class Draft:
         for part, cells in filled:
             values = np.frombuffer(cells.read(), output.dtype)
             image[_within(part, whole)] = values.reshape(part.height, part.width)
-        for name in {cells.file for _, cells in filled}:
-            os.unlink(name)
+        for done in {cells.file for _, cells in filled}:
+            done.unlink()
         self._pack(block, image if filled else None)
 
     def _pack(self, block: Block, image: Array | None) -> None:
@@ -132,8 +130,8 @@ class Draft:
             self._add(block.level + 1, coarser, None if image is None else _halved(image))
 
     def _append(self, name: str, data: bytes) -> _Stretch:
-        path = f"{self._stem}.{name}"
-        with self._lock, open(path, "ab") as file:
+        path = Path(f"{self._stem}.{name}")
+        with self._lock, path.open("ab") as file:
             start = file.tell()
             file.write(data)
         return _Stretch(path, start, len(data))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
+from nichecraft.fingerprints import cached_until_changed
 from nichecraft.geo.grid import Grid, Window
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.address import open_dataset
@@ -13,6 +14,7 @@ from nichecraft.predictors.address import open_dataset
 PREVIEW_SIDE = 480
 
 
+@cached_until_changed(256)
 def grid_of(path: Path) -> Grid:
     """The grid of a map that nichecraft wrote."""
     with open_dataset(str(path)) as dataset:

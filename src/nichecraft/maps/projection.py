@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nichecraft import storage
-from nichecraft.arrays import Array, Floats
+from nichecraft.arrays import Array, Floats, Ints
 from nichecraft.errors import listing
 from nichecraft.fitting.replicates import Replicates
 from nichecraft.fitting.saved import SavedModel
@@ -20,6 +23,7 @@ from nichecraft.maps.reach import Reach
 from nichecraft.maps.tiles import Output, Tile, render
 from nichecraft.predictors import Predictors
 from nichecraft.storage import Stored
+from nichecraft.threads import Spread
 
 # Enough to share the cost of reading, and few enough to stay under macOS's 256 open files.
 MAPS_PER_PASS = 72
@@ -88,22 +92,24 @@ def project(
     jobs: Sequence[tuple[SavedModel, Wanted]],
     compress: bool = True,
     advance: Callable[[float], None] = lambda share: None,
+    spread: Spread | None = None,
 ) -> list[Coverage]:
     needed = {name for model, _ in jobs for name in model.inputs.names}
     predictors = predictors.select(name for name in predictors.names if name in needed)
     mappers = [_Mapper(model, wanted, compress, predictors.grid) for model, wanted in jobs]
     outputs = {(i, key): output for i, m in enumerate(mappers) for key, output in m.outputs()}
+    totals = render(predictors, outputs, partial(_images, mappers), advance, spread)
+    coverages = []
+    for index, mapper in enumerate(mappers):
+        found = totals.get((index, "found"), _Found())
+        mapper.save_probed(found)
+        coverages.append(found.coverage())
+    return coverages
 
-    def compute(tile: Tile) -> Iterator[tuple[Any, Array]]:
-        for index, mapper in enumerate(mappers):
-            yield from (((index, key), image) for key, image in mapper.images(tile))
 
-    totals = render(predictors, outputs, compute, advance)
-    for mapper in mappers:
-        mapper.save_probed()
-    return [
-        mapper.coverage(totals.get((i, "areas"), np.zeros(7))) for i, mapper in enumerate(mappers)
-    ]
+def _images(mappers: Sequence["_Mapper"], tile: Tile) -> Iterator[tuple[Any, Any]]:
+    for index, mapper in enumerate(mappers):
+        yield from (((index, key), image) for key, image in mapper.images(tile))
 
 
 def unseen_class_notices(where: str, coverages: Sequence[Coverage]) -> list[str]:
@@ -118,25 +124,46 @@ def unseen_class_notices(where: str, coverages: Sequence[Coverage]) -> list[str]
     ]
 
 
+@dataclass(frozen=True)
+class _Found:
+    """What some tiles hold for a species. Those of two parts of a map add up."""
+
+    areas: Floats = field(default_factory=lambda: np.zeros(7))
+    unseen: frozenset[tuple[str, float]] = frozenset()
+    """Layers and their classes."""
+    probed: tuple[tuple[Ints, Floats], ...] = ()
+    """Some of the probes, and the layers at them."""
+
+    def __add__(self, other: "_Found") -> "_Found":
+        return _Found(
+            self.areas + other.areas, self.unseen | other.unseen, self.probed + other.probed
+        )
+
+    def coverage(self) -> Coverage:
+        mapped, suitable, novel, both, *in_reach = self.areas.tolist()
+        unseen = {
+            layer: tuple(code for _, code in pairs)
+            for layer, pairs in groupby(sorted(self.unseen), itemgetter(0))
+        }
+        return Coverage(mapped, suitable, novel, both, unseen, *in_reach)
+
+
 class _Mapper:
     def __init__(self, model: SavedModel, wanted: Wanted, compress: bool, grid: Grid) -> None:
         self.model, self.wanted, self.compress = model, wanted, compress
         self.extras = Extras(model, list(wanted.extras), wanted.replicates)
         self.in_reach = wanted.reach.cells(grid) if wanted.reach else None
-        self.unseen: dict[str, set[float]] = defaultdict(set)
         cells = grid.cells_at(*wanted.probes.places.T) if wanted.probes else np.empty(0, np.int64)
         self.probe_rows, self.probe_cols = np.divmod(cells, grid.width)  # off the grid, row -1
-        self.probed = np.full((len(model.inputs.names), len(cells)), np.nan, np.float32)
 
-    def save_probed(self) -> None:
+    def save_probed(self, found: _Found) -> None:
         if self.wanted.probed:
-            values = self.model.derive(self.probed).astype(np.float32)
-            storage.save(Probed(values), Path(self.wanted.probed))
-
-    def coverage(self, areas: Floats) -> Coverage:
-        mapped, suitable, novel, both, *in_reach = areas.tolist()
-        unseen = {name: tuple(sorted(codes)) for name, codes in self.unseen.items() if codes}
-        return Coverage(mapped, suitable, novel, both, unseen, *in_reach)
+            shape = len(self.model.inputs.names), len(self.probe_rows)
+            layers = np.full(shape, np.nan, np.float32)
+            for probes, values in found.probed:
+                layers[:, probes] = values
+            derived = self.model.derive(layers).astype(np.float32)
+            storage.save(Probed(derived), Path(self.wanted.probed))
 
     def threshold(self, name: str, rule: str | float) -> float:
         if not isinstance(rule, str):
@@ -161,12 +188,11 @@ class _Mapper:
         for kind, path in self.wanted.extras.items():
             yield (kind,), output(path, kind, kind in CLASSED, **self.extras.tags(kind))
 
-    def images(self, tile: Tile) -> Iterator[tuple[Any, Array]]:
+    def images(self, tile: Tile) -> Iterator[tuple[Any, Array | _Found]]:
         model, wanted = self.model, self.wanted
         cells = tile.cells(model.inputs.names)
         if not len(cells):
             return
-        self._probe(tile)
         values = model.derive(cells.values)
         extended, spread = model.fit.extend(values, lambda: cells.centres), None
         names = [*wanted.suitability, model.final]
@@ -187,8 +213,8 @@ class _Mapper:
             values, lambda: cells.centres, scores[model.final], spread
         ):
             yield (kind,), cells.image(extra)
-        for name, codes in model.unseen_classes(values, novel).items():
-            self.unseen[name].update(codes)
+        unseen = model.unseen_classes(values, novel)
+        classes = frozenset((name, code) for name, codes in unseen.items() for code in codes)
         suitable = scores[model.final] >= self.threshold(model.final, model.fit.rule)
         areas = [cells.area_km2(part) for part in (None, suitable, novel, novel & suitable)]
         near = [0.0] * 3
@@ -199,10 +225,12 @@ class _Mapper:
                 yield f"range of {name}", cells.image(in_reach & is_suitable)
             in_range = in_reach & suitable
             near = [cells.area_km2(part) for part in (in_reach, in_range, in_range & novel)]
-        yield "areas", np.array([*areas, *near])
+        yield "found", _Found(np.array([*areas, *near]), classes, self._probe(tile))
 
-    def _probe(self, tile: Tile) -> None:
+    def _probe(self, tile: Tile) -> tuple[tuple[Ints, Floats], ...]:
         window = tile.window
         rows, cols = self.probe_rows - window.row, self.probe_cols - window.col
         within = (rows >= 0) & (rows < window.height) & (cols >= 0) & (cols < window.width)
-        self.probed[:, within] = tile.at(self.model.inputs.names, rows[within], cols[within])
+        if not len(probes := np.flatnonzero(within)):
+            return ()
+        return ((probes, tile.at(self.model.inputs.names, rows[probes], cols[probes])),)

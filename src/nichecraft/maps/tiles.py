@@ -23,6 +23,7 @@ Key = TypeVar("Key", bound=Hashable)
 # Projected cells change size slowly, so one area is worked out for a square of them.
 _AREA_SQUARE = 16
 _SHARE_OF_DRAWING = 0.9
+_LEAST_CELLS_SPREAD = 1_000_000
 
 
 def legend_tags(classes: Sequence[str]) -> dict[str, object]:
@@ -103,6 +104,11 @@ class Tile:
 
 Images = Iterable[tuple[Key, Any]]
 Totals = dict[Key, Any]
+
+
+def parts_of(grid: Grid) -> int:
+    """How many bands `render` can spread a map in, if that is worth while."""
+    return -(-grid.height // TILE_SIDE) if grid.size >= _LEAST_CELLS_SPREAD else 1
 
 
 def render(

@@ -19,6 +19,7 @@ from nichecraft.maps.projection import (
     unseen_class_notices,
 )
 from nichecraft.maps.settings import OF_REPLICATES
+from nichecraft.maps.tiles import parts_of
 from nichecraft.planning.lattice import open_ground
 from nichecraft.predictors import Predictors
 from nichecraft.sampling.area_masks import require_polygons
@@ -32,7 +33,7 @@ from nichecraft.stages.richness import Stacker
 from nichecraft.stages.run_maps import MapStep, Projected, RunMaps
 from nichecraft.study.settings import CURRENT, Study
 from nichecraft.workspace.folder import scenario_folder
-from nichecraft.workspace.workers import advance
+from nichecraft.workspace.workers import advance, spread
 from nichecraft.workspace.workspace import Task
 
 _PROBED = Path(HIDDEN, "probed")
@@ -55,7 +56,7 @@ def draw_maps(target: tuple[Predictors, bool], jobs: Sequence[MapJob]) -> list[C
     """`target` is the layers, and whether to compress."""
     predictors, compress = target
     models = [(loaded(job.model, job.final), job.wanted) for job in jobs]
-    return project(predictors, models, compress, advance.get())
+    return project(predictors, models, compress, advance.get(), spread.get())
 
 
 def planned_maps(study: Study, inputs: Inputs) -> RunMaps:
@@ -112,7 +113,8 @@ class Mapper(MapStep):
             job = MapJob(model, self._wanted(name, scenario, replicates))
             tasks.append(Task(draw_maps, target, job, tuple(job.wanted.paths)))
         title = "Mapping" if scenario == CURRENT else f"Mapping {scenario}"
-        coverages = self.workspace.run(title, tasks, job.most_at_once)
+        parts = min(parts_of(task.shared[0].grid) for task in tasks)
+        coverages = self.workspace.run(title, tasks, job.most_at_once, parts)
         for name, task, coverage in zip(self.modelled, tasks, coverages, strict=True):
             self.made.maps.setdefault(name, {})[scenario] = Projected(task.item.wanted, coverage)
         if scenario != CURRENT:

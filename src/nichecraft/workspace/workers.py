@@ -2,23 +2,26 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import ExitStack, suppress
-from contextvars import ContextVar
-from functools import cached_property, partial
+from contextvars import ContextVar, copy_context
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from nichecraft.errors import NichecraftError
 from nichecraft.progress import Progress
-from nichecraft.threads import cores, thread_budget
-from nichecraft.workspace.cluster import cluster
+from nichecraft.threads import Spread, cores, thread_budget
+from nichecraft.workspace.cluster import Cluster, cluster
 
 advance: ContextVar[Callable[[float], None]] = ContextVar("advance", default=lambda share: None)
 """A piece of work may call this with each further share of it that is done."""
+spread: ContextVar[Spread | None] = ContextVar("spread", default=None)
+"""Where it can send its parts, while a cluster has workers to spare."""
 # Starting a process takes a second or two, which fewer tasks than this do not earn back.
 _LEAST_TASKS_FOR_PROCESSES = 8
 _ONE_THREAD = dict.fromkeys(
@@ -51,9 +54,16 @@ class Workers(ExitStack):
         return [items[start : start + size] for start in range(0, len(items), size)]
 
     def map(
-        self, title: str, work: Callable[[list[Any]], list[Any]], batches: Sequence[list[Any]]
+        self,
+        title: str,
+        work: Callable[[list[Any]], list[Any]],
+        batches: Sequence[list[Any]],
+        parts: int = 1,
     ) -> list[Any]:
-        """The results for the items of all the batches, in order."""
+        """The results for the items of all the batches, in order.
+
+        `parts` is how many the work on one batch can `spread` over a cluster.
+        """
         total, done = sum(map(len, batches)), 0.0
         results: dict[int, list[Any]] = {}
 
@@ -66,13 +76,16 @@ class Workers(ExitStack):
             return []
         step(0)
         is_short = max(total, self.items_ahead) < _LEAST_TASKS_FOR_PROCESSES
-        if (self.count == 1 or len(batches) == 1 or is_short) and not self._scheduler:
+        if self._scheduler:
+            is_led_here = len(batches) < parts and len(batches) < self._cluster.threads
+        else:
+            is_led_here = self.count == 1 or len(batches) == 1 or is_short
+        if is_led_here:
             for number, batch in enumerate(batches):
-                before, token = done, advance.set(partial(step, len(batch)))
-                try:
-                    results[number] = _with_threads(self.count, work, batch)
-                finally:
-                    advance.reset(token)
+                before, context = done, copy_context()
+                context.run(advance.set, partial(step, len(batch)))
+                context.run(spread.set, self._spread if self._scheduler else None)
+                results[number] = context.run(_with_threads, self.count, work, batch)
                 step(before + len(batch) - done)
         else:
             threads = 1 if self._scheduler else max(1, self.count // len(batches))
@@ -92,10 +105,20 @@ class Workers(ExitStack):
                 ) from error
         return [result for number in sorted(results) for result in results[number]]
 
+    def _spread(
+        self, work: Callable[[Any], Any], parts: Iterable[Any]
+    ) -> Generator[Any, None, None]:
+        return self._cluster.map(partial(_with_threads, 1, work), parts)
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        assert self._scheduler
+        return self.enter_context(cluster(self._scheduler, self._root))
+
     @cached_property
     def _pool(self) -> Any:
         if self._scheduler:
-            return self.enter_context(cluster(self._scheduler, self._root))
+            return self._cluster.executor
         from joblib.externals.loky import ProcessPoolExecutor
 
         lifeline, own_end = multiprocessing.Pipe(duplex=False)
@@ -108,12 +131,18 @@ class Workers(ExitStack):
         return pool
 
 
-def _with_threads(threads: int, work: Callable[[list[Any]], list[Any]], batch: list[Any]) -> Any:
+def _with_threads(threads: int, work: Callable[[Any], Any], batch: Any) -> Any:
     import scipy.linalg  # noqa: F401  # its BLAS is limited only if it is already loaded
 
     # One BLAS thread, so that sums are taken in the same order on any number of workers.
-    with threadpool_limits(1), thread_budget(threads):
+    with _thread_pools(len(sys.modules)).limit(limits=1), thread_budget(threads):
         return work(batch)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small task, and only an import brings a new one."""
+    return ThreadpoolController()
 
 
 def _follow(lifeline: Any) -> None:

@@ -90,8 +90,11 @@ class Workspace(ExitStack):
         yield path
         self.folder.keep(path, fingerprint(path))
 
-    def run(self, title: str, tasks: Sequence[Task], batch: int = 0) -> list[Any]:
-        """The tasks' results, in order. With `batch`, up to that many go to one call."""
+    def run(self, title: str, tasks: Sequence[Task], batch: int = 0, parts: int = 1) -> list[Any]:
+        """The tasks' results, in order. With `batch`, up to that many go to one call.
+
+        `parts` is how many a call can spread over a cluster.
+        """
         keyed = [(self._key(task), task) for task in tasks]
         recalled = [self._recall(key, task) for key, task in keyed]
         pending = [pair for pair, found in zip(keyed, recalled, strict=True) if found is None]
@@ -102,7 +105,7 @@ class Workspace(ExitStack):
             for part in self.workers.batches(list(alike), batch or 1)
         ]
         perform = partial(_perform, self.folder.stored, self.root, bool(batch))
-        performed = self.workers.map(title, perform, batches)
+        performed = self.workers.map(title, perform, batches, parts)
         for (_, task), entry in zip(pending, performed, strict=True):
             self._store.used += entry.called
             for path, written in zip(task.writes, entry.value.files, strict=True):
