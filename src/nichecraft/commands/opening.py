@@ -20,6 +20,7 @@ from nichecraft.stages.prepare.species import Common
 from nichecraft.stages.prepare.unused_groups import require_use_of_group
 from nichecraft.stages.read.inputs import Inputs, input_files, read_inputs
 from nichecraft.stages.read.requirements import require_inputs_suit
+from nichecraft.stages.read.review import with_marks
 from nichecraft.study.file import STUDY_FILE, as_saved, recorded_checksums, study_text
 from nichecraft.study.settings import Study
 from nichecraft.workspace.folder import PRIVATE, REPORT_FILE, RESULTS_FILE
@@ -64,6 +65,12 @@ class OpenStudy:
         before = recorded_checksums(own_file) if replays else {}
         if changed := [Path(name).name for name in now if before.get(name, now[name]) != now[name]]:
             notices.insert(0, f"Changed since this study was last run: {listing(changed)}.")
+        if study.records.name in changed and (rows := study.review.unmarked):
+            notices.insert(
+                1, f"Check that rows {listing(rows)} are still those meant by the review."
+            )
+        if (review := with_marks(study.review, inputs.review)) != study.review:
+            study = study.model_copy(update={"review": review})
         return cls(study, inputs, workspace, now, notices, as_seen)
 
     def cases(self) -> tuple[Common, list[Case]]:

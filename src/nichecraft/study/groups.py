@@ -95,6 +95,17 @@ class Review(Settings):
     """Rows to use although a filter or a cleaning test would set them aside."""
     remove: tuple[int, ...] = ()
     """Rows to set aside."""
+    marks: dict[int, str] = Field(default_factory=dict)
+    """For each of these rows, a checksum of its record, which a run or the app fills in. With it a
+    decision follows its record when the file is sorted, and never passes to another."""
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        return self.keep + self.remove
+
+    @property
+    def unmarked(self) -> list[int]:
+        return [row for row in self.rows if row not in self.marks]
 
 
 class Reporting(Settings):

@@ -133,7 +133,7 @@ def fates(run: Run) -> str:
         kinds = series(f"{count:,} {FLAGS[flag]}" for flag, count in counts.most_common())
         several = ", some with several flags" if counts.total() > len(flags) else ""
         text += f" Flagged records were kept, {len(flags):,} in all{several}: {kinds}."
-    if spared := int(records.kept["row"].is_in(run.study.review.keep).sum()):
+    if spared := int(records.kept["row"].is_in(run.inputs.review.keep).sum()):
         text += f" We exempted {counted(spared, 'record')} from the filters and tests by hand."
     return text
 

@@ -28,10 +28,12 @@ from nichecraft.stages.read.layers import checked_scenarios, static_notices, stu
 from nichecraft.stages.read.ordering import content_order, in_content_order, inverse, reordered
 from nichecraft.stages.read.outliers import vote
 from nichecraft.stages.read.own_records import read_own_records
-from nichecraft.stages.read.screening import columns_to_keep, reviewed, screened, within_area
+from nichecraft.stages.read.review import followed, reviewed
+from nichecraft.stages.read.screening import columns_to_keep, screened, within_area
 from nichecraft.stages.read.sources import layer_paths, part_read
 from nichecraft.stages.read.values import Located
 from nichecraft.study.detection import Detecting
+from nichecraft.study.groups import Review
 from nichecraft.study.settings import Study
 
 _NO_NAMES = ("records", "species")
@@ -73,6 +75,8 @@ class Inputs:
     """If the models take the repeat visits of the records, or of a fitted survey, site by site."""
     fitted_survey: Sample | None = None
     """A row for each species and site, of the chosen species that it can be fitted to."""
+    review: Review = field(default_factory=Review)
+    """The study's, by the rows that its records have now."""
 
 
 def read_inputs(study: Study) -> Inputs:
@@ -85,6 +89,8 @@ def read_inputs(study: Study) -> Inputs:
     if study.fit_survey and study.detection.estimate != "never":  # those settings are the survey's
         of_records = study.model_copy(update={"detection": Detecting()})
     records = read_own_records(of_records, own_columns, names)
+    review, lapsed = followed(study.review, records, study.columns)
+    records = records.noting(*lapsed)
     if not records.named_species and len(study.species) == 1:
         records = replace(
             records, table=records.table.with_columns(species=pl.lit(study.species[0]))
@@ -100,7 +106,7 @@ def read_inputs(study: Study) -> Inputs:
         )
     order = content_order(records)
     records, outcomes = screened(reordered(records, order), study, predictors)
-    records, others = reviewed(records, study.review), {}
+    records, others = reviewed(records, review), {}
     if study.target_group is not None and not holds_counts(study.target_group):
         group = read_companion(study.target_group, study, keep, predictors=names)
         others["target group"] = screened(in_content_order(group), study, predictors)[0]
@@ -164,7 +170,7 @@ def read_inputs(study: Study) -> Inputs:
             values.marking(main.records, sample.record[outlying], "environment", flag=True), sample
         )
         if study.outliers.set_aside:
-            outlying &= ~np.isin(main.records.kept["row"], study.review.keep)
+            outlying &= ~np.isin(main.records.kept["row"], review.keep)
             main = Located(
                 values.marking(main.records, sample.record[outlying], "environment"),
                 sample[~outlying],
@@ -213,6 +219,7 @@ def read_inputs(study: Study) -> Inputs:
         revisits=revisits,
         visit_design=design,
         fitted_survey=fitted,
+        review=review,
     )
 
 

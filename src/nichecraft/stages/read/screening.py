@@ -1,20 +1,16 @@
 """Deciding which rows of a table are used: filters, cleaning tests and their predictor values."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from nichecraft.arrays import Floats, Mask
-from nichecraft.errors import InputError, listing
 from nichecraft.geo.grid import Grid
 from nichecraft.positions import with_obscured
 from nichecraft.predictors import Predictors
 from nichecraft.records import Outcome, Records, clean_records, filter_records
 from nichecraft.sampling.area_choice import Calibration, calibration_area
 from nichecraft.stages.read.values import Located, marking
-from nichecraft.study.groups import Review
 from nichecraft.study.settings import Study
 
 BEYOND_REVIEW = [
@@ -46,23 +42,6 @@ def screened(
     if study.cleaning.accept_fixes:  # rows with impossible coordinates have only now come back
         records = filter_records(records, study.filters)
     return records, outcomes
-
-
-def reviewed(records: Records, review: Review) -> Records:
-    row, reason = pl.col("row"), pl.col("reason")
-    if strays := set(review.keep + review.remove) - set(
-        records.table["row"].filter(records.table["row"].is_in(review.keep + review.remove))
-    ):
-        raise InputError(
-            f"The review names rows that the records do not have: {listing(sorted(strays))}."
-        )
-    if both := set(review.keep) & set(review.remove):
-        raise InputError(f"The review both keeps and removes rows {listing(sorted(both))}.")
-    if not review.keep + review.remove:
-        return records
-    usable = pl.col("species").is_not_null() & ~reason.is_in(BEYOND_REVIEW)
-    table = records.table.with_columns(pl.when(~(row.is_in(review.keep) & usable)).then(reason))
-    return replace(records, table=table).setting_aside(row.is_in(review.remove), "by_hand")
 
 
 def within_area(located: Located, settings: Calibration, grid: Grid) -> Located:
