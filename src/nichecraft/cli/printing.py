@@ -10,6 +10,7 @@ import typer
 
 from nichecraft.errors import NichecraftError, listing
 from nichecraft.messages import worded
+from nichecraft.phrases import counted
 
 if TYPE_CHECKING:
     from nichecraft.diagnostics.finding import Finding
@@ -37,7 +38,7 @@ def say_records(records: Records) -> None:
     from nichecraft.stages.read.inputs import describe_set_aside
 
     aside = f"; set aside {describe_set_aside(records)}" if records.counts() else ""
-    say(f"Kept {len(records.kept):,} of {len(records):,} records{aside}.")
+    say(f"Kept {len(records.kept):,} of {counted(len(records), 'record')}{aside}.")
 
 
 def say_notices(notices: Iterable[str]) -> None:
@@ -113,6 +114,7 @@ def _line_of(results: FinishedRun, name: str) -> dict[str, str]:
 
 def _say_futures(results: FinishedRun) -> None:
     from nichecraft.maps.outlook import WITH_DISPERSAL, WITHOUT_DISPERSAL
+    from nichecraft.predictors.futures import pathway_title
     from nichecraft.report.futures import consensus_of, with_range
 
     rows: list[Sequence[str]] = [
@@ -122,7 +124,10 @@ def _say_futures(results: FinishedRun) -> None:
         if results.modelled[name].fails_null_test:
             continue
         pools = consensus_of(results, name)
-        futures = [(" ".join(key), one.scenarios, one.figures) for key, one in pools.items()]
+        futures = [
+            (f"{pathway_title(key.pathway)} {key.period}", one.scenarios, one.figures)
+            for key, one in pools.items()
+        ]
         pooled = {scenario for one in pools.values() for scenario in one.scenarios}
         futures += [
             (key, [key], one.change.figures)
@@ -140,6 +145,24 @@ def _say_futures(results: FinishedRun) -> None:
         _say_table(rows)
 
 
+def _say_zones(results: FinishedRun) -> None:
+    """Nothing where places are hidden, as a zone's name is a place."""
+    from nichecraft.report.futures import zones_table
+
+    if results.study.report.hide_places:
+        return
+    for name in list(results.maps)[:_MOST_LINES]:
+        if results.modelled[name].fails_null_test or not (table := zones_table(results, name)):
+            continue
+        say("")
+        if not table.rows:
+            say(f"No zone holds any of the range of {name}.")
+            continue
+        say(f"Share of the range of {name} in each zone, %:")
+        rows = [table.header, *table.rows]
+        _say_table([[str(cell).replace("–", "-") for cell in row] for row in rows])
+
+
 def say_run(results: FinishedRun) -> None:
     if results.study.report.simulated:
         say("These species, records and layers are simulated.")
@@ -147,6 +170,7 @@ def say_run(results: FinishedRun) -> None:
     if rows := [_line_of(results, name) for name in results.modelled]:
         _say_table([list(rows[0]), *(list(row.values()) for row in rows)])
     _say_futures(results)
+    _say_zones(results)
     left: dict[tuple[str, str], list[str]] = {}
     for result in results.species.values():
         if result.status != "ok":
@@ -158,7 +182,7 @@ def say_run(results: FinishedRun) -> None:
         for name in results.modelled
         if any(one.level == "problem" for one in results.species[name].findings)
     ]
-    say_notices([*results.notices, *results.caveats])
+    say_notices([*results.caveats, *results.notices])
     if troubled:
         say_notices([f"The audit found problems with the records of {listing(troubled, 3)}."])
     if results.study.report.hide_places:

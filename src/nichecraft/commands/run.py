@@ -13,6 +13,7 @@ from nichecraft.files import file_stems
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.maps.settings import OF_REPLICATES
 from nichecraft.messages import Message
+from nichecraft.phrases import counted
 from nichecraft.report import write_report
 from nichecraft.report.future_caveats import understood
 from nichecraft.report.wording import caveats
@@ -95,7 +96,7 @@ def run_study(study: Study, workspace: Workspace) -> FinishedRun:
         results.notices += withdraw(folder)
     if moved := len(folder.superseded):
         results.notices.append(
-            f"{moved} files of an earlier run were moved to {folder.root / SUPERSEDED}."
+            f"Moved {counted(moved, 'file')} of an earlier run to {folder.root / SUPERSEDED}."
         )
     return results
 

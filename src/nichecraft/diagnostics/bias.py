@@ -24,7 +24,9 @@ from nichecraft.figures import Plot, Series
 from nichecraft.geo.neighbours import nearest_other
 from nichecraft.messages import Message, joined
 from nichecraft.positions.space import at_random
+from nichecraft.predictors.titles import named
 from nichecraft.sample import Sample
+from nichecraft.sampling.bias import BiasMethod
 
 EFFORT = Check("bias", "effort", f"{REVIEW}; Phillips et al. 2009")
 CLUSTERING = Check("bias", "clustering", "Clark and Evans 1954")
@@ -115,7 +117,7 @@ def _effort(case: AuditCase, effort: EffortClues) -> Finding:
     level = graded(1 - agreement, MAP_CHANGE[0], MAP_CHANGE[1] if method == "none" else np.inf)
     advice = _effort_advice(case, effort, level)
     if effort.access is None:
-        advice = joined([advice, "Its causes were not checked.", _GIVE_ACCESS])
+        advice = joined([advice, "What makes effort uneven was not checked.", _GIVE_ACCESS])
     verdict = "greatly changes" if 1 - agreement >= MAP_CHANGE[1] else "changes"
     return EFFORT.found(
         level,
@@ -130,19 +132,20 @@ def _effort(case: AuditCase, effort: EffortClues) -> Finding:
 
 def _effort_advice(case: AuditCase, effort: EffortClues, level: Level) -> str:
     method, substitute = case.subject.correction, case.subject.substitute
+    title = BiasMethod.called(method).title
     if level == "ok" and method == "none":
         return "No correction is needed."
     if level == "ok":
         return Message(
             "little_to_correct",
-            "The correction ({method}) has little to do; `bias.method=none` would serve too.",
-            method=method,
+            "The correction, by {title}, has little to do; `bias.method=none` would serve too.",
+            title=title,
         )
     if method != "none":
         return Message(
             "corrected",
-            "It is corrected ({method}). Compare with the uncorrected map: `bias.method=none`.",
-            method=method,
+            "It is corrected, by {title}. Compare with the uncorrected map: `bias.method=none`.",
+            title=title,
         )
     if not effort.from_group:
         remedy = _lacking_group(case)
@@ -235,7 +238,7 @@ def _environment(case: AuditCase, effort: EffortClues, cap: Level) -> Finding:
     shift, ratios = enfa(space.standardised(visits.X), space.standardised(case.available.X))
     coverage = float(np.average(covered(scores, area), weights=case.available.weight))
     names, chief = case.evidence.variables.names, np.abs(shift).argmax()
-    lean = f"{'high' if shift[chief] > 0 else 'low'} {names[space.columns[chief]]}"
+    lean = f"{'high' if shift[chief] > 0 else 'low'} {named(names[space.columns[chief]])}"
     message = (
         f"{_whose(effort)} overlap the area's conditions by {percent(overlap)} and reach "
         f"{percent(coverage)} of them"
@@ -314,9 +317,7 @@ def _correction(case: AuditCase, effort: EffortClues, geographic: bool, cap: Lev
         remedy = "more surveys"
         advice = joined([_lacking_group(case), "Thinning is a last resort, and often does harm."])
     if environmental and case.subject.correction != "none":
-        advice = (
-            f"Keep the correction ({case.subject.correction}); thinning as well would cost records."
-        )
+        advice = "Keep the correction that the study makes; thinning as well would cost records."
     elif substitute := case.subject.substitute:
         advice = Message(
             "substitute", "The study uses {it}. {advice}", it=substitute, advice=advice

@@ -32,7 +32,8 @@ _REMEDIES = {
     ),
 }
 _MILD = {
-    "gridded": "A grid matters only if it is coarser than the cells, which the radii allow for.",
+    "gridded": "Lying on a grid matters only if that grid is coarser than the cells, and the "
+    "models allow for that.",
     "obscured": "Obscured records are used with their radius.",
     "moved_to_cell": "Moved records lay within their own radius, or one cell, of where they went.",
     "sign_or_axes_fixed": "The suggested signs and axes were accepted.",
@@ -48,16 +49,20 @@ def cleaning_findings(subject: Subject) -> Iterator[Finding]:
         yield _flagged(subject, flags)
     missed = [one for one in subject.cleaning if one.not_run and one.wanted]
     if missed:
-        whys = dict.fromkeys(one.not_run for one in missed)
-        tests = (
-            joined([listing(one.test for one in missed if one.not_run == why), why], ", as ")
-            for why in whys
-        )
+        sought = " or ".join(FLAGS[one.test] for one in missed)
+        whys = joined(dict.fromkeys(one.not_run for one in missed), "; ")
         yield COORDINATES.not_run(
-            joined(["the coordinate tests for", joined(tests, "; ")]),
+            Message(
+                "tests_not_run",
+                "whether any records are {sought}. {test} could not be made, as {whys}",
+                sought=sought,
+                test="The test" if len(missed) == 1 else "Each test",
+                whys=whys,
+            ),
             Message(
                 "skip_tests",
-                "Look for such records by eye, or switch these tests off: `cleaning.skip=TEST`.",
+                "Look for such records by eye, or switch the testing off: `cleaning.skip={tests}`.",
+                tests=",".join(one.test for one in missed),
             ),
         )
 
@@ -70,11 +75,14 @@ def _flagged(subject: Subject, flags: pl.Series) -> Finding:
     advice = [mild[flag] for flag in counts if flag in mild][:2]
     if doubtful:
         rows = subject.kept.filter(pl.any_horizontal(map(flagged, doubtful)))["row"].sort()
-        advice.insert(0, f"Look up rows {listing(rows, 10)}, and delete any that are wrong.")
+        which = f"rows {listing(rows, 10)}, and remove any that are wrong"
+        if len(rows) == 1:
+            which = f"row {rows[0]}, and remove it if it is wrong"
+        advice.insert(0, f"Look up {which}.")
     return FLAGGED.found(
         "caution" if doubtful else "ok",
         f"Kept but flagged: {counted(len(flags), 'record')} "
-        f"({percent(len(flags) / len(subject.kept))}), of which {_in_words(counts, FLAGS)}.",
+        f"({percent(len(flags) / len(subject.kept))}). Flags: {_in_words(counts, FLAGS)}.",
         " ".join([*advice, _LISTED]),
         _bars("Kept records, by flag", counts),
         flagged=len(flags),
@@ -90,8 +98,8 @@ def _set_aside(rows: pl.DataFrame) -> Finding:
     advice = [NOTHING]
     if counts:
         message = (
-            f"Set aside: {aside:,} of {counted(len(rows), 'row')} ({percent(aside / len(rows))}), "
-            f"of which {_in_words(counts, REASONS)}."
+            f"Set aside: {aside:,} of {counted(len(rows), 'row')} ({percent(aside / len(rows))}). "
+            f"Reasons: {_in_words(counts, REASONS)}."
         )
         advice = [*[_REMEDIES[reason] for reason in counts if reason in _REMEDIES][:2], _LISTED]
     if fixable := rows.select(flagged("swap_or_sign").sum()).item():
@@ -128,5 +136,5 @@ def _bars(caption: str, counts: dict[str, int]) -> Plot:
     bars = Series(
         "bars", np.arange(float(len(counts))), np.array([*counts.values()], float), "rows"
     )
-    names = tuple(name.replace("_", " ") for name in counts)
+    names = tuple(FLAGS.get(name, name) for name in counts)
     return Plot(caption, "", "Rows", (bars,), categories=names)

@@ -15,6 +15,7 @@ from nichecraft.messages import Message, joined
 from nichecraft.metrics.discrimination import spearman
 from nichecraft.positions.space import at_random
 from nichecraft.predictors import Predictors
+from nichecraft.predictors.titles import named
 from nichecraft.sample import Sample
 
 JITTER = Check("position", "jitter")
@@ -74,7 +75,7 @@ def jitter(
         "caution" if raised else "ok",
         f"With the records moved within {within}, {count} refitted maps have a rank correlation "
         f"of {agreement:.2f} with the first. Held-out AUC runs from {min(aucs):.2f} to "
-        f"{max(aucs):.2f}, and the importance of {shakiest} varies most "
+        f"{max(aucs):.2f}, and the importance of {named(shakiest)} varies most "
         f"(± {spread[shakiest]:.0f} points).",
         advice,
         small.map("Suitability when records move", np.std(maps, axis=0), "Standard deviation"),

@@ -10,6 +10,7 @@ from nichecraft.geo.autocorrelation import Variogram, variograms
 from nichecraft.messages import Message
 from nichecraft.positions import is_imprecise
 from nichecraft.positions.space import available
+from nichecraft.predictors.titles import named
 
 RANGE = Check("position", "autocorrelation_range", "Naimi et al. 2011")
 
@@ -26,13 +27,12 @@ def range_finding(case: AuditCase, verdict: Level) -> Finding:
     reach = _reach(variogram)
     beyond = float(np.mean(is_imprecise(sites, case.evidence.grid) & (3 * sites.radius > reach)))
     if reach <= variogram.lag_m[0]:
-        message = (
-            f"The most local predictor, {name}, does most of its varying within {length(reach)}."
-        )
+        message = f"The most local predictor, {named(name)}, does most of its varying within "
+            f"{length(reach)}."
     elif variogram.range_m is None:
         message = f"Every predictor stays alike over more than {length(reach)}."
     else:
-        message = f"The most local predictor, {name}, stays alike for about {length(reach)}."
+        message = f"The most local predictor, {named(name)}, stays alike for about {length(reach)}."
     if np.isfinite(sites.radius).mean() >= 0.5:
         message += f" The radius is over a third of that at {percent(beyond)} of the sites."
     raised = beyond >= 0.1 and verdict != "ok"
@@ -46,11 +46,11 @@ def range_finding(case: AuditCase, verdict: Level) -> Finding:
         Message(
             "local_predictor",
             "Read the response to {name} with care, or leave it out (`layers.use=A,B`).",
-            name=name,
+            name=named(name),
         )
         if raised
         else "Nothing to change, though rugged places vary faster than the area as a whole.",
-        Plot(f"Variogram of {name}", "Distance (km)", "Semivariance", series),
+        Plot(f"Variogram of {named(name)}", "Distance (km)", "Semivariance", series),
         ranges_m={name: one.range_m for name, one in zip(names, fitted, strict=True)},
         sites_beyond=beyond,
     )

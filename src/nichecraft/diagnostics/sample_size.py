@@ -85,7 +85,7 @@ def _sites(sites: int, settings: Auditing, specialist: bool, records: int) -> Fi
     bars = Series("bars", np.arange(6.0), np.array([sites, *_PUBLISHED.values()], float), "sites")
     return SITES.found(
         level,
-        f"It occupies {counted(sites, 'site')}, from {counted(records, 'record')}. "
+        f"The species occupies {counted(sites, 'site')}, from {counted(records, 'record')}. "
         f"{verdict} for {purpose}, where {kind} should have {ample} or more.",
         advice,
         Plot("Occupied sites, beside published minima", "", "Sites", (bars,), categories=names),
@@ -167,11 +167,9 @@ def _niche(case: AuditCase, verdict: Level) -> Finding:
     kind = "a specialist" if case.is_specialist else "a generalist"
     judged = "as you stated"
     if case.settings.niche == "auto":
-        judged = (
-            "being under 50%, unless biased effort mimics one"
-            if case.is_specialist
-            else "being over 50%"
-        )
+        judged = "as that is over half"
+        if case.is_specialist:
+            judged = "as that is under half, though biased effort can mimic one"
     # With many sites, a few rare bins at the niche's edge do not harm the map.
     gaps = sampled < _COMPLETE and verdict != "ok"
     advice = Message(
@@ -181,7 +179,8 @@ def _niche(case: AuditCase, verdict: Level) -> Finding:
         advice = joined(["Look for records at the edges of its conditions.", advice])
     return NICHE.found(
         "caution" if gaps else "ok",
-        f"Its conditions are {percent(case.breadth)} as varied as the area's: {kind}, {judged}. "
+        f"The conditions at its sites are {percent(case.breadth)} as varied as the whole area's. "
+        f"It counts as {kind}, {judged}. "
         f"The records cover an estimated {percent(sampled)} of its niche, within the regions that "
         "were visited.",
         advice,

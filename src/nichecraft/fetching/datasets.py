@@ -7,29 +7,9 @@ from typing import ClassVar, NamedTuple
 from nichecraft.addresses import address_of
 from nichecraft.fetching.box import Box
 from nichecraft.predictors.provenance import Provenance
+from nichecraft.predictors.titles import BIOCLIM
 
 CELLS_PER_DEGREE = {"30s": 120, "2.5m": 24, "5m": 12, "10m": 6}
-BIOCLIM = {
-    "bio1": ("Annual mean temperature", "°C"),
-    "bio2": ("Mean daily range of temperature", "°C"),
-    "bio3": ("Isothermality", "%"),
-    "bio4": ("Temperature seasonality", "°C × 100"),
-    "bio5": ("Highest temperature of the warmest month", "°C"),
-    "bio6": ("Lowest temperature of the coldest month", "°C"),
-    "bio7": ("Annual range of temperature", "°C"),
-    "bio8": ("Mean temperature of the wettest quarter", "°C"),
-    "bio9": ("Mean temperature of the driest quarter", "°C"),
-    "bio10": ("Mean temperature of the warmest quarter", "°C"),
-    "bio11": ("Mean temperature of the coldest quarter", "°C"),
-    "bio12": ("Annual precipitation", "mm"),
-    "bio13": ("Precipitation of the wettest month", "mm"),
-    "bio14": ("Precipitation of the driest month", "mm"),
-    "bio15": ("Precipitation seasonality", "%"),
-    "bio16": ("Precipitation of the wettest quarter", "mm"),
-    "bio17": ("Precipitation of the driest quarter", "mm"),
-    "bio18": ("Precipitation of the warmest quarter", "mm"),
-    "bio19": ("Precipitation of the coldest quarter", "mm"),
-}
 LAND_COVER = {
     kind: (f"Land cover: {kind}", "share of the cell")
     for kind in (

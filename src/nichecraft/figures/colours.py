@@ -1,5 +1,8 @@
 """Colours that stay apart for colour-blind readers and in grey print."""
 
+import colorsys
+from collections.abc import Collection
+
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
@@ -20,9 +23,18 @@ RAMPS = {
 _MILD_TO_HARSH = ("#0072b2", "#009e73", "#e69f00", "#d55e00", "#882255")
 
 
+def distinct(count: int, taken: Collection[str] = ()) -> list[str]:
+    """No two are the same. After the palette, hues go round by the golden angle."""
+    chosen = [colour for colour in DISTINCT if colour not in taken][:count]
+    for step in range(count - len(chosen)):
+        channels = colorsys.hls_to_rgb(0.38197 * step % 1, (0.25, 0.7, 0.45)[step % 3], 0.65)
+        chosen.append("#" + bytes(round(255 * channel) for channel in channels).hex())
+    return chosen
+
+
 def mild_to_harsh(count: int) -> list[str]:
     if count > len(_MILD_TO_HARSH):
-        return [DISTINCT[number % len(DISTINCT)] for number in range(count)]
+        return distinct(count)
     places = np.linspace(0, len(_MILD_TO_HARSH) - 1, count).round().astype(int)
     return [_MILD_TO_HARSH[place] for place in places]
 
@@ -38,11 +50,9 @@ def ramp(name: str, shares: Floats) -> Ints:
     return np.stack([np.interp(shares, along, channel) for channel in stops.T], -1).astype(np.uint8)
 
 
-def by_label(labels: list[tuple[str, str | None]]) -> dict[str, str]:
-    """A colour for each distinct label: its own, or else the next."""
+def by_label(labels: list[tuple[str, str | None]], taken: Collection[str] = ()) -> dict[str, str]:
+    """A colour for each distinct label: its own, or else the next that nothing else has."""
     chosen = {label: colour for label, colour in reversed(labels) if colour}
     ordered = dict.fromkeys(label for label, _ in labels if label)
-    return {
-        label: chosen.get(label, DISTINCT[index % len(DISTINCT)])
-        for index, label in enumerate(ordered)
-    }
+    free = iter(distinct(len(ordered), {*taken, *chosen.values()}))
+    return {label: chosen.get(label) or next(free) for label in ordered}

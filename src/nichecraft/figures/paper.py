@@ -28,6 +28,7 @@ from nichecraft.figures.scales import (
     borders,
     colour_limits,
     degrees,
+    is_sideways,
     labelled_ticks,
     limits_of,
     ticks,
@@ -116,6 +117,8 @@ def inches_of(sheet: Sheet) -> tuple[float, float]:
     if len(panels) > 1:
         return TWO_COLUMNS, rows * (1.45 + 0.05 * min(longest, _LONGEST_IN_PANELS)) + 0.4
     legend = len(PlotScales(first, 0).legend)
+    if is_sideways(first):
+        return TWO_COLUMNS, min(0.8 + 0.2 * len(names) + 0.12 * legend, _TALLEST)
     width = TWO_COLUMNS if len(names) > 16 else ONE_COLUMN
     return width, 2.5 + 0.035 * min(longest, _LONGEST_NAME) + 0.12 * legend
 
@@ -195,11 +198,20 @@ def _draw(panels: Sequence[Figure], axes: Sequence[Axes]) -> None:
 def _draw_plot(plot: Plot, ax: Axes, columns: int) -> Keys:
     """`columns` is how many plots stand side by side."""
     scales, keys, small = PlotScales(plot, 0.03), {}, columns > 1
+    sideways = is_sideways(plot) and not small
     for series in plot.series:
-        artist = _draw_series(series, scales, ax)
+        artist = _draw_series(series, scales, ax, sideways)
         if series.label and (series.label not in keys or series.style != "band"):
             keys[series.label] = artist
+    ax.spines[["top", "right"]].set_visible(False)
+    keys = keys if len(keys) > 1 else {}
     low, high = scales.x_limits
+    if sideways:
+        names = scales.x_ticks(0, len(plot.categories))
+        _set_ticks(ax.yaxis, [(at, _shortened(name, 70)) for at, name in names])
+        _set_ticks(ax.xaxis, labelled_ticks(*scales.y_limits, 4))
+        ax.set(xlim=scales.y_limits, ylim=(high, low), xlabel=_literal(plot.y_label))
+        return keys
     if plot.log_x:
         ax.set_xscale("log")
         low, high = 10**low, 10**high
@@ -215,19 +227,21 @@ def _draw_plot(plot: Plot, ax: Axes, columns: int) -> Keys:
     if (longest + 1) * len(x_ticks) > 104 / max(columns, 2):
         for label in ax.get_xticklabels():
             label.set(rotation=90 if small else 45, rotation_mode="anchor", ha="right", va="center")
-    ax.spines[["top", "right"]].set_visible(False)
-    return keys if len(keys) > 1 else {}
+    return keys
 
 
-def _draw_series(series: Series, scales: PlotScales, ax: Axes) -> Any:
+def _draw_series(series: Series, scales: PlotScales, ax: Axes, sideways: bool) -> Any:
     known, colour = np.isfinite(series.x) & np.isfinite(series.y), scales.colour(series)
     x, y = series.x[known], series.y[known]
     if series.style == "bars":
         offset, width = scales.bar(series)
         sides = scales.along(1.0 * x) + offset + np.array([[-width / 2], [width / 2]])
         left, right = 10**sides if scales.plot.log_x else sides
-        ax.bar(left, y, right - left, align="edge", color=colour, linewidth=0)
+        bars = ax.barh if sideways else ax.bar
+        bars(left, y, right - left, align="edge", color=colour, linewidth=0)
         return Patch(color=colour)
+    if sideways:
+        x, y = y, x
     if series.upper is not None:
         return ax.fill_between(x, y, series.upper[known], color=colour, alpha=0.22, linewidth=0)
     if series.style == "points":

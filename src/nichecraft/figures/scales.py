@@ -14,6 +14,7 @@ from nichecraft.geo.sphere import wrap_longitude
 Ticks = list[tuple[float, str]]
 # No one scale holds across a map of half the world.
 _LONGEST_BAR_KM = 2500
+_LONGEST_SLANTED_NAME = 16
 
 
 def number(value: float) -> str:
@@ -40,6 +41,12 @@ def labelled_ticks(low: float, high: float, count: int) -> Ticks:
 def degrees(value: float, sides: str) -> str:
     """`sides` is "EW" or "NS"."""
     return f"{abs(value):.6g}°{sides[int(value < 0)] if 0 < abs(value) < 180 else ''}"
+
+
+def is_sideways(plot: Plot) -> bool:
+    """Whether its categories run down the side, because their names are too long for the foot."""
+    longest = max(map(len, plot.categories), default=0)
+    return longest > _LONGEST_SLANTED_NAME and all(one.upper is None for one in plot.series)
 
 
 class PlotScales:
@@ -98,7 +105,9 @@ class MapScales:
         ratio = grid.width * cell_width / (grid.height * cell_height)
         self.aspect = float(np.nan_to_num(ratio, nan=1.0))
         """Its width over its height, on the ground in its middle."""
-        self._marks = colours.by_label([(marks.label, marks.colour) for marks in figure.marks])
+        self._marks = colours.by_label(
+            [(marks.label, marks.colour) for marks in figure.marks], dict(figure.classes).values()
+        )
         self.legend = dict(figure.classes) | self._marks
 
     def colour(self, marks: Marks) -> str:

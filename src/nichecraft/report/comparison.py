@@ -26,7 +26,7 @@ def write_comparison(compared: MethodComparison, workspace: Workspace) -> None:
         left_out = dict.fromkeys(left_out, "the reason is withheld, as it could name a place")
     html = whole_page(
         study,
-        subject=f"{len(study.model_names)} methods on {len(compared.trials):,} species",
+        subject=f"{counted(len(study.model_names), 'method')} on {len(compared.trials):,} species",
         verb="compare",
         summary=[conclusion(compared), of_records(compared.inputs, hide_places)],
         notes=[] if hide_places else compared.notices,
@@ -76,7 +76,7 @@ def _three(value: float, sign: str = "") -> Figures:
 def _partition(compared: MethodComparison, partition: str) -> Section:
     names, title = compared.study.model_names, f"{partition.capitalize()} folds"
     species = Table(
-        ["Species", *names],
+        ["Species", *map(title_of, names)],
         [
             [name, *map(_three, row)]
             for name, row in zip(compared.trials, compared.table(partition, "auc"), strict=True)
@@ -98,7 +98,7 @@ def _ranks(names: list[str], metric: str, ranking: Ranking) -> Table:
         row = {
             "Method": title_of(names[at]),
             f"Mean {metric}": _three(ranking.mean[at]),
-            "SE": _three(ranking.standard_error[at]),
+            "Standard error": _three(ranking.standard_error[at]),
             "From the species' average": _three(ranking.difference[at], "+"),
             "Mean rank": Figures(f"{ranking.mean_rank[at]:.2f}"),
         }
@@ -119,7 +119,7 @@ def _diagram(names: list[str], metric: str, ranking: Ranking) -> Plot:
         f"Mean rank by {metric}; lower is better. A bar spans methods that do not differ at 5%, "
         "after Shaffer's correction."
     )
-    categories = tuple(names[at] for at in order)
+    categories = tuple(title_of(names[at]) for at in order)
     return Plot(caption, "", "Mean rank", tuple(series), categories=categories, shareable=True)
 
 
@@ -162,8 +162,9 @@ def _extrapolation(compared: MethodComparison) -> Section:
         aucs = compared.table(partition, "auc").mean(axis=1)
         series.append(Series("points", shares[partition], aucs, partition))
     text = (
-        "A test site is extrapolated to if its MESS against the fold's training rows is negative: "
-        f"{shares['spatial'].mean():.1f}% of them with spatial folds, and "
+        "A model extrapolates at a test site if a predictor there lies outside its range in "
+        f"training, so that MESS is negative. That is so at {shares['spatial'].mean():.1f}% of the "
+        "test sites with spatial folds, and at "
         f"{shares['random'].mean():.1f}% with random ones."
     )
     figure = Plot(

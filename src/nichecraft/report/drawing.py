@@ -6,6 +6,7 @@ library takes a tenth of a second, and the result stays sharp in print and in a 
 
 import base64
 import io
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from nichecraft.figures.scales import (
     borders,
     colour_limits,
     degrees,
+    is_sideways,
     labelled_ticks,
     ticks,
 )
@@ -32,41 +34,54 @@ _LEVELS = 255
 
 def plot_layout(plot: Plot, small: bool = False) -> dict[str, Any]:
     """Everything that the template needs to draw a plot, in pixels."""
+    sideways = is_sideways(plot) and not small
+    foot = textwrap.wrap(plot.y_label if sideways else plot.x_label, 30 if small else 70)[:3]
     width, height = (230, 170) if small else (520, 300)
     slanted = 7 * max(map(len, plot.categories), default=0) * len(plot.categories) > width - 50
     left, right, top, bottom = 34 if small else 58, width - 22, 8, height - (92 if slanted else 40)
+    names = [textwrap.wrap(name, 38, max_lines=2, placeholder="…") for name in plot.categories]
+    if sideways:
+        left = 16 + 7 * max(len(line) for lines in names for line in lines)
+        bottom = top + (6 + 14 * max(map(len, names))) * len(names)
+        height, slanted = bottom + 40, False
+    height += 14 * max(len(foot) - 1, 0)
+    x_ends, y_ends = ((top, bottom), (left, right)) if sideways else ((left, right), (bottom, top))
     scales = PlotScales(plot, 0.0 if small else 0.03)
-    pixels_per_unit = (right - left) / np.ptp(scales.x_limits)
+    pixels_per_unit = np.ptp(x_ends) / np.ptp(scales.x_limits)
 
     def x_of(values: Any) -> Floats:
-        return np.interp(scales.along(values), scales.x_limits, (left, right))
+        return np.interp(scales.along(values), scales.x_limits, x_ends)
 
     def y_of(values: Any) -> Floats:
-        return np.interp(values, scales.y_limits, (bottom, top))
+        return np.interp(values, scales.y_limits, y_ends)
 
     shapes = []
     for series in plot.series:
         known = np.isfinite(series.x) & np.isfinite(series.y)
         x, y, thickness = x_of(series.x[known]), y_of(series.y[known]), 2.0
+        across, down = (y, x) if sideways else (x, y)
         if series.style == "bars":
             offset, thickness = (pixels_per_unit * measure for measure in scales.bar(series))
-            x += offset
-            path = "".join(
-                f"M{a:.1f} {y_of(0):.1f}V{b:.1f}" for a, b in zip(x, y, strict=True) if b != y_of(0)
-            )
+            bar = "M{zero:.1f} {0:.1f}H{1:.1f}" if sideways else "M{0:.1f} {zero:.1f}V{1:.1f}"
+            zero = y_of(0)
+            ends = zip(x + offset, y, strict=True)
+            path = "".join(bar.format(at, end, zero=zero) for at, end in ends if end != zero)
         elif series.style == "points":
-            path, thickness = _dots(x, y), 7 if len(x) < 100 else 4
+            path, thickness = _dots(across, down), 7 if len(x) < 100 else 4
         elif series.upper is not None:
             path = _line(np.append(x, x[::-1]), np.append(y, y_of(series.upper[known])[::-1])) + "Z"
         else:
-            path = _line(x, y)
+            path = _line(across, down)
         colour = scales.colour(series)
         shapes.append(
             {"style": series.style, "path": path, "colour": colour, "width": round(thickness, 1)}
         )
 
-    x_ticks = scales.x_ticks(3 if small else 6, width // 16)
-    y_ticks = labelled_ticks(*scales.y_limits, 2 if small else 5)
+    along = [(x_of(at), text) for at, text in scales.x_ticks(3 if small else 6, width // 16)]
+    values = [(y_of(at), text) for at, text in labelled_ticks(*scales.y_limits, 2 if small else 5)]
+    beside = [(at, [text]) for at, text in values]
+    if sideways:
+        along, beside = values, [(x_of(at), lines) for at, lines in enumerate(names)]
     return {
         "width": width,
         "height": height,
@@ -74,8 +89,10 @@ def plot_layout(plot: Plot, small: bool = False) -> dict[str, Any]:
         "slanted": slanted,
         "shapes": shapes,
         "legend": scales.legend if len(scales.legend) > 1 else {},
-        "x_ticks": [(round(float(x_of(mark)), 1), text) for mark, text in x_ticks],
-        "y_ticks": [(round(float(y_of(mark)), 1), text) for mark, text in y_ticks],
+        "x_ticks": [(round(float(at), 1), text) for at, text in along],
+        "y_ticks": [(round(float(at), 1), lines) for at, lines in beside],
+        "foot": foot,
+        "side": "" if small or sideways else plot.y_label,
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nichecraft.figures import Plot, Series
-from nichecraft.figures.colours import DISTINCT, mild_to_harsh
+from nichecraft.figures.colours import DISTINCT, distinct, mild_to_harsh
 from nichecraft.maps.outlook import SOURCES, WITH_DISPERSAL, WITHOUT_DISPERSAL
 from nichecraft.maps.zones import AFTER, BEFORE, shares_of
 from nichecraft.phrases import in_words
@@ -17,7 +17,7 @@ from nichecraft.results.finished import FinishedRun
 from nichecraft.stages.run_maps import ALL_PATHWAYS, Horizon, Pooled
 from nichecraft.study.settings import CURRENT
 
-_POINTS = "N NE E SE S SW W NW"
+_POINTS = "north north-east east south-east south south-west west north-west"
 _MOST_ZONES, _MOST_ZONE_COLUMNS = 30, 16
 _AREAS = {
     "Before": "before_km2",
@@ -334,9 +334,10 @@ def variance_plot(results: FinishedRun, name: str) -> Plot | None:
         return None
     sources, totals = np.array(SOURCES), np.nansum(table, axis=1, keepdims=True)
     shares = 100 * table[:, is_known] / np.where(totals > 0, totals, np.nan)
+    colours = distinct(len(by_period), taken=DISTINCT[:6])  # those stand for pathways
     series = tuple(
-        Series("bars", np.arange(len(row)), row, period, colour=DISTINCT[(at + 6) % len(DISTINCT)])
-        for at, (period, row) in enumerate(zip(by_period, shares, strict=True))
+        Series("bars", np.arange(len(row)), row, period, colour=colour)
+        for period, row, colour in zip(by_period, shares, colours, strict=True)
     )
     caption = "Where the uncertainty of the range's change comes from."
     if is_known[1] and len(results.study.models) == 1:

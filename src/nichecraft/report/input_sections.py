@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from nichecraft.arrays import Ints
-from nichecraft.errors import listing
 from nichecraft.figures import Map, Marks, Plot, Series, Sheet
-from nichecraft.figures.colours import DISTINCT, GREY, RAMPS
+from nichecraft.figures.colours import DISTINCT, GREY, RAMPS, distinct
 from nichecraft.figures.scales import number
 from nichecraft.geo.crs import crs_label
 from nichecraft.maps.preview import lattice_of
@@ -18,16 +17,17 @@ from nichecraft.messages import joined
 from nichecraft.phrases import counted
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.layers import Layer
+from nichecraft.predictors.titles import Titles, titles_of
 from nichecraft.records import FLAGS, REASONS
 from nichecraft.report import wording
-from nichecraft.report.parts import Figures, Section, Table
+from nichecraft.report.parts import Figures, Section, Table, as_score
 from nichecraft.report.species_maps import frame_around
 from nichecraft.results.maps import window_of
 from nichecraft.sample import Sample
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.stages.read.values import places_of
 
-_MOST_LAYERS_DRAWN, _THUMBNAIL_SIDE = 24, 120
+_MOST_LAYERS_DRAWN, _MOST_CLASSES_DRAWN, _THUMBNAIL_SIDE = 24, 60, 120
 _MOST_PAIRS, _MOST_SUGGESTIONS = 6, 200
 # Flags that concern a whole dataset say nothing about one record.
 _ANY_SINGLE_FLAG = "|".join(flag for flag in FLAGS if flag not in ("gridded", "degree_minutes"))
@@ -54,14 +54,13 @@ def records_section(inputs: Inputs, with_places: bool = True) -> Section:
         remark = "set aside" if outcome.set_aside else ""
         if outcome.flagged is None:
             remark = joined(["not run:", outcome.not_run])
-            skipped.append(outcome.test)
+            skipped.append(FLAGS[outcome.test])
         tests.append([FLAGS[outcome.test], outcome.flagged, remark])
     if skipped:
-        text.append(
-            "These coordinate tests were not run, so they have not been passed: "
-            f"{listing(skipped, 20)}."
-        )
-    more = [Table(["Test for records", "Found", ""], tests, "The coordinate tests")]
+        sought = "; ".join(skipped)
+        text.append(f"Some coordinate tests were not run, so nothing looked for records {sought}.")
+    caption = "The coordinate tests, counting records that were later set aside too"
+    more = [Table(["Test for records", "Found", ""], tests, caption)]
     if with_places:
         more.append(_suggestions(inputs))
     more = [one for one in more if one.rows]
@@ -125,19 +124,18 @@ def predictors_section(inputs: Inputs) -> Section:
     variables, predictors, sample = inputs.variables, inputs.predictors, inputs.sample
     sample = sample.one_per_site()
     sample = sample[:: len(sample) // 5000 + 1]
-    files, last_heading = [""] * len(variables.names), "File"
+    titles = titles_of(variables.names, inputs.sample.X, predictors)
+    files = [""] * len(variables.names)
     if predictors:
-        files = [_about(layer) for layer in predictors.layers]
-        if any(layer.provenance for layer in predictors.layers):
-            last_heading = "What it is"
+        files = [layer.file.name for layer in predictors.layers]
     rows, panels = [], []
     for name, values, file in zip(variables.names, sample.X.T, files, strict=True):
         classes = np.unique(values) if name in variables.categorical else None
-        kind = "continuous" if classes is None else f"{len(classes)} classes"
+        kind = "continuous" if classes is None else counted(len(classes), "class")
         spread = np.percentile(values, [0, 50, 100]).tolist() if classes is None else [None] * 3
-        rows.append([name, kind, *spread, file])
+        rows.append([titles.label(name), kind, *spread, file])
     table = Table(
-        ["Predictor", "Kind", "Least", "Median", "Greatest", last_heading],
+        ["Predictor", "Kind", "Least", "Median", "Greatest", "File"],
         rows,
         f"Values at the {wording.site_noun(inputs)}s that have a record, each counted once.",
     )
@@ -149,7 +147,7 @@ def predictors_section(inputs: Inputs) -> Section:
             f"The layers have {grid.height:,} × {grid.width:,} cells in {crs_label(grid.crs)}, "
             f"each about {number(sides[0])} × {number(sides[1])} km at the records."
         )
-        thumbnails = _thumbnails(predictors.crop(window_of(sample.centre, grid)))
+        thumbnails = _thumbnails(predictors.crop(window_of(sample.centre, grid)), titles)
     numeric = np.flatnonzero(~variables.is_categorical & (np.ptp(sample.X, axis=0) != 0)).tolist()
     pairs = [
         (np.asarray(np.corrcoef(sample.X[:, [a, b]].T))[0, 1], a, b)
@@ -157,7 +155,7 @@ def predictors_section(inputs: Inputs) -> Section:
     ]
     few = sample.X[:: len(sample) // 300 + 1]
     for r, a, b in sorted(pairs, key=lambda pair: -abs(pair[0]))[:_MOST_PAIRS]:
-        label = f"{variables.names[b]} on {variables.names[a]}, r = {r:.2f}"
+        label = f"{variables.names[b]} on {variables.names[a]}, correlation {as_score(r)}"
         dots = Series("points", few[:, a], few[:, b], colour=DISTINCT[0])
         panels.append(Plot(label, label, variables.names[b], (dots,)))
     correlations = None
@@ -170,18 +168,26 @@ def predictors_section(inputs: Inputs) -> Section:
     )
 
 
-def _about(layer: Layer) -> str:
-    if not layer.provenance:
-        return layer.file.name
-    return ", ".join(filter(None, (layer.provenance.title, layer.meaning.unit)))
-
-
-def _thumbnails(predictors: Predictors) -> Sheet:
+def _thumbnails(predictors: Predictors, titles: Titles) -> Sheet:
     shown = replace(predictors, layers=predictors.layers[:_MOST_LAYERS_DRAWN])
     grid, _, values = lattice_of(shown, _THUMBNAIL_SIDE)
     maps = tuple(
-        Map(name, grid, layer.reshape(grid.height, -1))
-        for name, layer in zip(shown.names, values, strict=True)
+        _thumbnail(Map(titles.label(layer.name), grid, own.reshape(grid.height, -1)), layer)
+        for layer, own in zip(shown.layers, values, strict=True)
     )
     caption = f"The predictors round the records, at up to {_THUMBNAIL_SIDE} cells across."
     return Sheet("predictors", caption, maps)
+
+
+def _thumbnail(drawn: Map, layer: Layer) -> Map:
+    """Classes have no order, so they get no ramp."""
+    values = np.asarray(drawn.values)
+    if not layer.categorical:
+        return drawn
+    codes = np.unique(values[np.isfinite(values)])
+    if not 0 < len(codes) <= _MOST_CLASSES_DRAWN:
+        return drawn
+    labels = [dict(layer.meaning.classes).get(code, f"{code:g}") for code in codes]
+    classes = tuple(zip(labels, distinct(len(codes)), strict=True))
+    places = np.where(np.isfinite(values), codes.searchsorted(values), np.nan)
+    return replace(drawn, values=places, palette="classes", classes=classes)

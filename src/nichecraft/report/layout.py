@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 from nichecraft.diagnostics import Finding
-from nichecraft.figures import Sheet
+from nichecraft.figures import Map, Sheet
 from nichecraft.files import file_stem
+from nichecraft.report.abbreviations import used_in
 from nichecraft.report.parts import Section, templates
 from nichecraft.results.gallery import Gallery, without_bulk
 from nichecraft.results.privacy import shared_settings
 from nichecraft.study.file import settings_text
 from nichecraft.study.settings import Study
+
+_ABBREVIATIONS = "<!-- abbreviations -->"
 
 
 class SpeciesChapter(NamedTuple):
@@ -25,6 +28,8 @@ class SpeciesChapter(NamedTuple):
     headline: str
     html: Markup
     sheets: tuple[Sheet, ...]
+    map: Map | None
+    """Its first, which can open the page."""
 
 
 class Page(NamedTuple):
@@ -45,10 +50,18 @@ def chapter(
     introduction: str,
     findings: Sequence[Finding],
     sections: Sequence[Section],
+    gives_up_map: bool = False,
 ) -> SpeciesChapter:
+    """If it `gives_up_map`, the page shows its first map in place of the chapter."""
     sections, template = _allowed(study, sections), templates().get_template("chapter.html")
+    sheets, figures = _sheets(sections, findings), sections[0].figures if sections else ()
+    first = figures[0] if figures and isinstance(figures[0], Map) else None
+    if first and first.values is None:  # it shows only places, such as the folds
+        first = None
+    if first and gives_up_map:
+        sections = [replace(sections[0], figures=figures[1:]), *sections[1:]]
     html = template.render(introduction=introduction, findings=findings, sections=sections)
-    return SpeciesChapter(name, headline, Markup(html), _sheets(sections, findings))
+    return SpeciesChapter(name, headline, Markup(html), sheets, first)
 
 
 def whole_page(
@@ -59,6 +72,8 @@ def whole_page(
     before: Sequence[Section],
     chapters: Sequence[SpeciesChapter],
     after: Sequence[Section],
+    cover: Sequence[Map] = (),
+    caveats: Sequence[str] = (),
     **content: Any,
 ) -> Page:
     kind = {
@@ -66,26 +81,31 @@ def whole_page(
         "audit": "Audit of the records",
         "compare": "Comparison of methods",
     }[verb]
-    hide_places = study.report.hide_places
+    hide_places, today = study.report.hide_places, date.today()
     before, after = _allowed(study, before), _allowed(study, after)
     html = (
         templates()
         .get_template("report.html")
         .render(
             title=study.report.title or subject,
-            byline=f"{kind} · {date.today():%d %B %Y} · nichecraft {version('nichecraft')}",
+            byline=f"{kind} · {today.day} {today:%B %Y} · nichecraft {version('nichecraft')}",
             verb=verb,
             simulated=study.report.simulated,
             hide_places=hide_places,
             anchors={one.name: f"species-{number}" for number, one in enumerate(chapters, start=1)},
             settings=shared_settings(study) if hide_places else settings_text(study),
+            cover=cover,
             findings=findings,
+            caveats=caveats,
             before=before,
             chapters=chapters,
             after=after,
             **content,
         )
     )
+    body, _, ending = html.partition(_ABBREVIATIONS)
+    spelt_out = templates().get_template("abbreviations.html").render(used=used_in(body))
+    html = body + spelt_out + ending
     by_species = {one.name: one.sheets for one in chapters}
     return Page(html, Gallery(_sheets([*before, *after], findings), by_species))
 

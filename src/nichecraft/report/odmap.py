@@ -13,9 +13,10 @@ from nichecraft.figures.scales import number
 from nichecraft.fitting.catalogue import FLAT, entry_of
 from nichecraft.fitting.learners import Learner
 from nichecraft.geo.crs import crs_label
+from nichecraft.messages import Message, worded
 from nichecraft.models.parameters import parameters_of
+from nichecraft.phrases import counted
 from nichecraft.predictors import Predictors
-from nichecraft.predictors.layers import Layer
 from nichecraft.records.citation import gbif_origin
 from nichecraft.report import futures, wording
 from nichecraft.report.methods import (
@@ -123,22 +124,23 @@ def protocol(results: FinishedRun) -> pl.DataFrame:
 
 
 def odmap_section(results: FinishedRun, table: pl.DataFrame) -> Section:
-    open_fields = [
-        f"odmap.{field.key}"
-        for field, value in zip(FIELDS, table["Value"], strict=True)
-        if value is None
-        and not field.optional
-        and field.key in type(results.study.odmap).model_fields
+    answerable, unanswered = type(results.study.odmap).model_fields, 0
+    rows: dict[str, list[list[str]]] = defaultdict(list)
+    for field, value in zip(FIELDS, table["Value"], strict=True):
+        if value is None and not field.optional and field.key in answerable:
+            value = Message("odmap_open", "Not answered yet: `odmap.{key}=TEXT`", key=field.key)
+            unanswered += 1
+        rows[field.section].append([field.subsection, field.element, value])
+    text = [
+        "Many journals ask for this protocol beside a distribution model. The file odmap.csv holds "
+        "it in the form that the ODMAP web app imports."
     ]
-    text = ["odmap.csv holds this protocol in the form that the ODMAP web app imports."]
-    if open_fields:
+    if unanswered:
         text.append(
-            f"Only you can answer these; add them to study.toml and run it again: {', '.join(open_fields)}."
+            f"The tables mark {counted(unanswered, 'question')} that only you can answer, and say "
+            "where each answer goes."
         )
-    parts = [
-        Table(["Subsection", "Element", "Value"], part.drop("section").rows(), str(name))
-        for (name,), part in table.group_by("section", maintain_order=True)
-    ]
+    parts = [Table(["Subsection", "Element", "Value"], own, name) for name, own in rows.items()]
     return Section("ODMAP protocol", text, more=parts, anchor="odmap")
 
 
@@ -189,7 +191,9 @@ def _errors(run: Run) -> str:
     audited = records.audit_topics(run)
     if len(run.species) == 1:
         findings = run.results.species[next(iter(run.species))].findings
-        audited = " ".join(one.message for one in findings if one.topic in ("position", "bias"))
+        audited = " ".join(
+            worded(one.message) for one in findings if one.topic in ("position", "bias")
+        )
     effects = [
         one.checks.without.get("survey", one.scores)["auc"]
         - one.checks.without["correction"]["auc"]
@@ -234,7 +238,7 @@ def _of_models(run: Run) -> dict[str, str]:
             validation.precise_testing(run),
         ),
         "test_data": validation.survey(run) or _NONE,
-        "predictors": ", ".join(run.inputs.variables.names),
+        "predictors": "; ".join(map(str, run.results.titles.values())),
         "components": predictors.screening(run) if has_components else _NONE,
         "collinearity": predictors.screening(run),
         "settings": "; ".join(_settings_of(run, learner) for learner in learners),
@@ -296,14 +300,13 @@ def _of_layers(results: FinishedRun) -> dict[str, str]:
             "km": number(side / 1000),
             "crs": crs_label(grid.crs),
             "boundary": "rectangle",
-            "processing": " ".join(today.notices) or _NONE,
+            "processing": " ".join(map(worded, today.notices)) or _NONE,
         }
         if sources := by_dataset([today]):
             values["predictor_sources"] = _credited(values["predictor_sources"], sources)
             values["predictor_period"] = "; ".join(
                 f"{one.origin.period} ({listing(one.names, 40)})" for one in sources
             )
-            values["predictors"] = "; ".join(map(_defined, today.layers))
     if len(places := places[np.isfinite(places).all(axis=1)]):
         (west, south), (east, north) = places.min(axis=0), places.max(axis=0)
         values["degrees"] = _extent(west, max(south, -90), east, min(north, 90))
@@ -316,15 +319,11 @@ def _of_layers(results: FinishedRun) -> dict[str, str]:
             "transfer_extent": extent,
             "transfer_resolution": resolution,
             "transfer_period": ", ".join(futures.periods_of(results.ensembles())),
-            "transfer_processing": " ".join(["Layers were matched by name.", *notices]),
+            "transfer_processing": " ".join(
+                ["Layers were matched by name.", *map(worded, notices)]
+            ),
         }
     return values
-
-
-def _defined(layer: Layer) -> str:
-    parts = (layer.provenance.title if layer.provenance else "", layer.meaning.unit)
-    about = ", ".join(filter(None, parts))
-    return f"{layer.name} ({about})" if about else layer.name
 
 
 def _credited(files: str, sources: list[Source]) -> str:

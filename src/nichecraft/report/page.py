@@ -45,12 +45,15 @@ def write_report(results: FinishedRun, workspace: Workspace) -> None:
 
 def _full_report(results: FinishedRun, protocol: pl.DataFrame | None, progress: Progress) -> Page:
     before = [
-        records_section(results.inputs),
         *richness_section(results),
         *next_sites_section(results),
         *study_sections.corrections_section(results),
     ]
-    after = [predictors_section(results.inputs), *sources_section(results.study, results.inputs)]
+    after = [
+        records_section(results.inputs),
+        predictors_section(results.inputs),
+        *sources_section(results.study, results.inputs),
+    ]
     if protocol is not None:
         after += [methods_section(results), odmap.odmap_section(results, protocol)]
     return run_page(

@@ -11,6 +11,8 @@ import jinja2
 from nichecraft.figures import Figure, Sheet, colours
 from nichecraft.figures.scales import number
 from nichecraft.messages import worded
+from nichecraft.phrases import counted
+from nichecraft.report.concerns import concerns
 from nichecraft.report.drawing import map_layout, picture, plot_layout
 
 
@@ -79,7 +81,12 @@ def templates() -> jinja2.Environment:
         finalize=worded,
     )
     environment.globals.update(
-        colours=colours, plot_layout=plot_layout, map_layout=map_layout, picture=picture
+        colours=colours,
+        plot_layout=plot_layout,
+        map_layout=map_layout,
+        picture=picture,
+        concerns=concerns,
+        counted=counted,
     )
     environment.filters["cell"] = cell
     return environment

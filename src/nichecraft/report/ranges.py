@@ -35,32 +35,38 @@ def where_measured(results: FinishedRun, name: str) -> str:
 
 
 def of_range(results: FinishedRun, name: str) -> str:
-    """Today's range, for the summary; empty if there is no map."""
-    if (size := results.range_size(name)) is None:
+    """Today's range, as a clause of the summary; empty if there is none to quote."""
+    if (size := results.range_size(name)) is None or results.modelled[name].fails_null_test:
         return ""
-    if results.modelled[name].fails_null_test:
-        return "No area is given, because a threshold on such a model draws it by chance."
     digits = digits_shown(results)
     today, low, high = (rounded(area, digits) for area in (size.today, size.low, size.high))
-    sentences = [
-        f"Its range today, the suitable ground inside {where_measured(results, name)}, is "
-        f"{today} km² (95% interval {low} to {high})."
-    ]
+    return f"its range today is {today} km² (95% interval {low} to {high})"
+
+
+def beside_range(results: FinishedRun, name: str) -> Iterator[str]:
+    """What that figure counts, and what it leaves out."""
+    if (size := results.range_size(name)) is None:
+        return
+    if results.modelled[name].fails_null_test:
+        yield "No area is given, because a threshold on such a model draws it by chance."
+        return
+    yield f"The range is the suitable ground inside {where_measured(results, name)}."
     coverage = results.maps[name][CURRENT].coverage
     novel = coverage.novel_range
     if novel > _WORTH_SAYING * size.today:
-        sentences.append(
-            f"Of that, {novel / size.today:.0%} lies in conditions that it was not trained on."
+        yield (
+            f"Of that, {novel / size.today:.0%} lies in conditions that the model was not trained "
+            "on."
         )
     if size.potential_elsewhere > _WORTH_SAYING * size.today:
-        share = (coverage.novel_and_suitable - novel) / size.potential_elsewhere
-        doubt = f", {share:.0%} of it in novel conditions" if share > _WORTH_SAYING else ""
         where = " of the cropped map" if results.study.maps.extent == "area" else ""
-        sentences.append(
-            f"A further {km2(size.potential_elsewhere, digits)}{where} is suitable but beyond its "
-            f"reach, and so only potential range{doubt}."
+        yield (
+            f"A further {km2(size.potential_elsewhere, digits_shown(results))}{where} is suitable "
+            "but beyond the species' reach, and so only potential range."
         )
-    return " ".join(sentences)
+        share = (coverage.novel_and_suitable - novel) / size.potential_elsewhere
+        if share > _WORTH_SAYING:
+            yield f"Conditions are novel in {share:.0%} of that, so the map is a guess there."
 
 
 def range_cell(results: FinishedRun, name: str) -> str:
@@ -80,7 +86,7 @@ def _with_baseline(results: FinishedRun, scenario: str) -> str:
 
 
 def omissions(results: FinishedRun) -> Iterator[str]:
-    """What the scenarios and richness leave out."""
+    """What the scenarios leave out."""
     if not results.maps:
         return
     for scenario in results.futures:
@@ -105,8 +111,6 @@ def omissions(results: FinishedRun) -> Iterator[str]:
                 f"The scenario {layers} covers only part of the range ({parts}). Range change "
                 "is measured on that part alone."
             )
-    if results.study.maps.richness and (unstacked := left_out_of_richness(results)):
-        yield unstacked
 
 
 def left_out_of_richness(results: FinishedRun) -> str:

@@ -7,6 +7,7 @@ added to the full report therefore stays out of this one.
 from collections.abc import Iterator
 from dataclasses import replace
 
+from nichecraft.predictors.titles import Titles
 from nichecraft.report import futures, odmap, ranges
 from nichecraft.report.blurred_maps import map_section
 from nichecraft.report.layout import Page
@@ -50,11 +51,12 @@ def _species_sections(results: FinishedRun, name: str) -> Iterator[Section]:
     chance = [null_test_sentence(modelled.checks.null_test)] if modelled.checks.null_test else []
     yield Section("Scores", chance, main_score_tables(results, name))
     yield from filter(None, [probability_section(modelled, hides_places=True)])
-    yield _importance(modelled)
+    yield _importance(modelled, results.titles)
     yield Section("Sampling effort", [correction_of(modelled)])
 
 
-def _importance(modelled: Modelled) -> Section:
+def _importance(modelled: Modelled, titles: Titles) -> Section:
     importance = modelled.responses.importance[modelled.final_model]
-    plot = importance_plot({name: round(importance[name]) for name in modelled.responses.curves})
+    shares = {name: round(importance[name]) for name in modelled.responses.curves}
+    plot = importance_plot(shares, titles.label)
     return Section("Importance of the predictors", figures=[replace(plot, shareable=True)])

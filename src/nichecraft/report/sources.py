@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from nichecraft.errors import listing
-from nichecraft.phrases import in_words
+from nichecraft.phrases import counted, in_words
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.provenance import Provenance
 from nichecraft.records.citation import gbif_origin
@@ -73,4 +73,6 @@ def _licences(kept: pl.DataFrame) -> str:
     stated = kept["license"].cast(pl.String).fill_null("")
     counts = {name: int(stated.str.contains(pattern).sum()) for name, pattern in _LICENCES.items()}
     counts["another or none stated"] = len(stated) - sum(counts.values())
-    return "; ".join(f"{name}: {count:,} records" for name, count in counts.items() if count)
+    return "; ".join(
+        f"{name}: {counted(count, 'record')}" for name, count in counts.items() if count
+    )

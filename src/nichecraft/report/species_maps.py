@@ -10,7 +10,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.figures import Map, Marks, Rasters
-from nichecraft.figures.colours import DISTINCT, GREEN
+from nichecraft.figures.colours import DISTINCT, GREEN, distinct
 from nichecraft.geo.crs import LONLAT
 from nichecraft.geo.grid import Grid, Window
 from nichecraft.geo.sphere import LocalPlane, wrap_longitude
@@ -154,11 +154,12 @@ class Atlas:
         if self.results.species[self.name].presences < FEW_SITES:
             caption = f"{self.label} from few records: an aid to survey planning only."
         if self.outlines:
-            caption += f" The dashed line bounds {ranges.where_measured(self.results, self.name)}."
+            caption += f" The dashed line bounds {ranges.where_measured(self.results, self.name)}"
+            caption += ": the ground that the species could have reached."
         near = replace(self.suitability(CURRENT, caption), outlines=self.outlines)
         cut = (
             f"The range today: a {self.words.noun} of {modelled.fit.thresholds[final][rule]:.2g} "
-            f"or more, which {wording.THRESHOLD_RULES[rule]}."
+            f"or more. That threshold {wording.THRESHOLD_RULES[rule]}."
         )
         if modelled.fails_null_test:
             cut += " The model does not beat chance, so other records would draw another range."
@@ -191,9 +192,8 @@ class Atlas:
                     for name in variables.names
                     if name not in variables.categorical and name in self.modelled.responses.curves
                 ]
-                classes = tuple(
-                    (name, DISTINCT[code % len(DISTINCT)]) for code, name in enumerate(names)
-                )
+                labels = map(self.results.titles.label, names)
+                classes = tuple(zip(labels, distinct(len(names)), strict=True))
                 caption = "The predictor that is least like its training values."
                 label = "Most dissimilar predictor"
                 yield self.drawn(

@@ -27,9 +27,8 @@ def effort_section(results: FinishedRun, name: str, atlas: Atlas) -> Section:
         text.append(f"Calibration area: {modelled.setup.area.description}.")
     if modelled.setup.group:
         text.append(
-            f"The target group ({modelled.setup.group}) has "
-            f"{counted(modelled.setup.group_sites, wording.site_noun(results.inputs))} "
-            "there. "
+            f"The target group ({modelled.setup.group}) shows where people looked. It was recorded "
+            f"in {counted(modelled.setup.group_sites, wording.site_noun(results.inputs))}. "
             "A broad habitat that the whole group shares cannot be told from effort, and is "
             "corrected away with it."
         )
@@ -81,19 +80,17 @@ def _learned(results: FinishedRun, name: str) -> Iterator[str]:
     modelled = results.modelled[name]
     learned, sampler = modelled.fit.learned, results.study.sampling.chosen
     kind = "absences" if results.species[name].absences else sampler.points
-    drawn = f" from the {sampler.name} sampler" if sampler.replaces_correction else ""
-    yield f"The final model was fitted against {modelled.fit.background_rows:,} {kind}{drawn}."
+    yield f"The final model was fitted against {modelled.fit.background_rows:,} {kind}."
     if bandwidth := learned.get("bandwidth_km"):
         yield f"Effort was smoothed with a bandwidth of {number(bandwidth)} km."
     if thinning := learned.get("thinning"):
-        yield (
-            f"Thinning ({thinning['unit']}: {number(thinning['value'])}) kept "
-            f"{len(modelled.fit.thinned if modelled.fit.thinned is not None else ()):,} records."
+        kept = counted(
+            len(modelled.fit.thinned if modelled.fit.thinned is not None else ()), "record"
         )
-    if method := learned.get("position"):
-        yield (
-            f"The {method} method allowed for {counted(learned['imprecise'], 'imprecise record')}."
-        )
+        yield f"Thinning at {number(thinning['value'])} {thinning['unit']} kept {kept}."
+    if learned.get("position"):
+        imprecise = counted(learned["imprecise"], "imprecise record")
+        yield f"The methods, below, say what was done with {imprecise}."
     yield from (learned.get(key, "") for key in ("position_note", "advice", "warning"))
     yield learned.get("thinning", {}).get("warning", "")
 
@@ -111,5 +108,5 @@ def _learned_tables(results: FinishedRun, modelled: Modelled) -> Iterator[Table]
         rows = [
             [one["value"], one["kept"], as_score(one["morans_i"])] for one in thinning["trials"]
         ]
-        header = [thinning["unit"], "Presences kept", "Moran's I"]
+        header = [f"Thinned at, {thinning['unit']}", "Presences kept", "Moran's I"]
         yield Table(header, rows, "The thinnings that were compared")

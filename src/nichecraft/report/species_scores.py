@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
 from nichecraft.figures.colours import GREY
 from nichecraft.fitting.null_model import NullTest
+from nichecraft.phrases import counted, in_words
 from nichecraft.report import wording
+from nichecraft.report.methods import models
 from nichecraft.report.parts import Figures, Section, Table, as_score
 from nichecraft.report.wording import title_of
 from nichecraft.results.finished import FinishedRun
@@ -43,7 +44,7 @@ def score_table(
 
 def null_test_sentence(null: NullTest) -> str:
     how = f"scored with {title_of(null.model)}" if null.model else "followed the layers"
-    times = f"{len(null.null)} times"
+    times = counted(len(null.null), "time")
     trial = (
         f"the layers were shifted beneath the records {times}, which keeps their clustering and "
         "the effort"
@@ -54,8 +55,8 @@ def null_test_sentence(null: NullTest) -> str:
             "for clustering"
         )
     text = (
-        f"To see what chance can do, {trial}. In {null.as_strong} of those, the records {how} as "
-        "well as they really do"
+        f"To see what chance can do, {trial}. In {null.as_strong or 'none'} of those, the records "
+        f"{how} as well as they really do"
     )
     if null.ranks_backwards:
         text += ". But the model's held-out AUC is not above 0.5, so it fails the test (p = 1)."
@@ -68,11 +69,11 @@ def _null_test_plot(null: NullTest) -> Plot:
     measure = "Held-out AUC" if null.model else "Strength of association"
     counts, edges = np.histogram(null.null, np.linspace(0, max(*null.null, null.observed, 1), 26))
     series = (
-        Series("bars", (edges[1:] + edges[:-1]) / 2, counts, "shifted layers", colour=GREY),
-        Series("line", np.full(2, null.observed), np.array([0, counts.max()]), "real layers"),
+        Series("bars", (edges[1:] + edges[:-1]) / 2, counts, "by chance", colour=GREY),
+        Series("line", np.full(2, null.observed), np.array([0, counts.max()]), "observed"),
     )
     caption = "The null test: the result on the real layers, beside those that chance gives."
-    return Plot(caption, measure, "Shifts", series, name="null_test")
+    return Plot(caption, measure, "Trials", series, name="null_test")
 
 
 def main_score_tables(results: FinishedRun, name: str) -> list[Table]:
@@ -87,9 +88,12 @@ def main_score_tables(results: FinishedRun, name: str) -> list[Table]:
             held_out[title] = records_alone
         held_out[f"{title}, without the spatial constraint"] = unconstrained
     caption = (
-        f"Held-out scores, pooled over the folds, against {wording.compared_with(results, name)}. "
-        "In brackets are 95% intervals, which allow for the blocks. A coin scores 0.5 for AUC and "
-        "0 for the others, and the best is 1. TSS uses each training fold's own threshold."
+        f"Scores on held-out presences, each set against {wording.compared_with(results, name)}, "
+        "and pooled over the folds. In brackets are 95% intervals. A coin scores 0.5 for AUC and 0 "
+        "for the others, and the best is 1. AUC-PRG stresses the best-ranked places. COR is the "
+        "correlation with presence, which is always low where presences are few beside the rest. "
+        "The Boyce index shows whether presences grow commoner as the prediction rises. The true "
+        "skill statistic (TSS) scores the range, at each training fold's own threshold."
     )
     tables = [score_table(held_out, caption, marked)]
     if modelled.fit.survey_metrics:
@@ -111,12 +115,13 @@ def scores_section(results: FinishedRun, name: str) -> Section:
         for model, scores in modelled.validation.metrics.items()
     ]
     rules = [
-        [rule, Figures(f"{value:.3g}")] for rule, value in modelled.fit.thresholds[final].items()
+        [wording.THRESHOLD_RULES[rule], Figures(f"{value:.3g}")]
+        for rule, value in modelled.fit.thresholds[final].items()
     ]
     noun = SCALE_WORDS[modelled.scale].noun
     more = [
         Table(["Model", *_AT_THRESHOLD.values()], rows, "Held-out scores at the threshold"),
-        Table(["Rule", "Threshold"], rules, f"The {noun} at each rule's threshold"),
+        Table(["The threshold that", noun.capitalize()], rules, "The threshold under each rule"),
     ]
     for model, details in modelled.fit.details.items():
         if shared := details.get("joint_species"):
@@ -124,14 +129,16 @@ def scores_section(results: FinishedRun, name: str) -> Section:
                 f"One member is a joint model, which learned from {shared:,} species at once."
             )
         if tuned := details.get("tuned"):
-            text.append(
-                f"Tuning chose {listing(f'{key} {value}' for key, value in tuned.items())} "
-                f"for {title_of(model)}."
-            )
-            more.append(Table.of(details["trials"], f"Tuning of {title_of(model)}"))
+            chosen = in_words(models.parameter(key, value) for key, value in tuned.items())
+            text.append(f"For {models.untuned_name(model)}, tuning chose {chosen}.")
+            trials = [
+                {models.heading(key): models.written(key, value) for key, value in trial.items()}
+                for trial in details["trials"]
+            ]
+            more.append(Table.of(trials, f"The settings tried for {models.untuned_name(model)}"))
         if weights := details.get("weights"):
             rows = [
                 [title_of(member), Figures(f"{weight:.1%}")] for member, weight in weights.items()
             ]
-            more.append(Table(["Member", "Weight"], rows, f"Members of {title_of(model)}"))
+            more.append(Table(["Member", "Weight"], rows, f"The members of “{title_of(model)}”"))
     return Section("Scores", text, tables, figures, more=more)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series, Sheet
+from nichecraft.phrases import counted, in_words
+from nichecraft.predictors.titles import Titles
 from nichecraft.report import wording
 from nichecraft.report.future_maps import FutureAtlas
 from nichecraft.report.parts import Figures, Section, Table, as_score
@@ -32,8 +33,8 @@ def species_sections(results: FinishedRun, name: str) -> Iterator[Section]:
     yield _folds(modelled, atlas)
     yield scores_section(results, name)
     yield from filter(None, [probability_section(modelled)])
-    yield _responses(modelled)
-    yield _importance(modelled)
+    yield _responses(modelled, results.titles)
+    yield _importance(modelled, results.titles)
     yield effort_section(results, name, atlas)
     if modelled.checks.ranges:
         yield _transfer(modelled)
@@ -43,9 +44,10 @@ def species_sections(results: FinishedRun, name: str) -> Iterator[Section]:
 def _folds(modelled: Modelled, atlas: Atlas) -> Section:
     folds, search = modelled.validation.folds, modelled.validation.folds.partition.search
     text = (
-        f"The records were divided by {folds.partition.description}. In each of "
-        f"{len(folds.auc)} rounds, "
-        "one part was held out, and everything was learned again from the rest."
+        "To test the model, the records were divided into folds, by "
+        f"{folds.partition.description}. There were {counted(len(folds.auc), 'round')}. In each, "
+        "one fold was held out, everything was learned again from the rest, and that model was "
+        "scored on the fold."
     )
     rows = [
         [number + 1, *counts, as_score(auc)]
@@ -53,7 +55,9 @@ def _folds(modelled: Modelled, atlas: Atlas) -> Section:
             zip(folds.presences, folds.others, folds.auc, strict=True)
         )
     ]
-    table = Table(["Fold", "Presences", "Compared with", "AUC"], rows, "Each round's test rows")
+    table = Table(
+        ["Fold", "Presences", "Places compared with them", "AUC"], rows, "Each round's test rows"
+    )
     listed, more = [table.without_caption()], []
     if len(rows) > _MOST_FOLDS_LISTED:
         listed, more = [], [table]
@@ -69,7 +73,7 @@ def _by_importance(modelled: Modelled) -> list[str]:
     return sorted(modelled.responses.curves, key=lambda name: -importance[name])
 
 
-def _responses(modelled: Modelled) -> Section:
+def _responses(modelled: Modelled, titles: Titles) -> Section:
     variables = modelled.setup.variables
     curves = {name: modelled.responses.curves[name] for name in _by_importance(modelled)}
     classes = {
@@ -78,18 +82,20 @@ def _responses(modelled: Modelled) -> Section:
         if name in variables.categorical
     }
     models = plots.best_first(modelled.validation.metrics, modelled.final_model)
-    titles = {model: title_of(model) for model in models}
-    panels = plots.response_plots(curves, classes, titles, modelled.scale)
+    lines = {model: title_of(model) for model in models}
+    panels = plots.response_plots(curves, classes, lines, modelled.scale, titles.label)
     text = [plots.responses_caption(modelled.scale)]
     if modelled.responses.truncated:
-        text.append(wording.truncation(modelled.responses.truncated))
+        text.append(wording.truncation(modelled.responses.truncated, titles))
     return Section("Response curves", text, panels=Sheet("responses", text[0], tuple(panels)))
 
 
-def _importance(modelled: Modelled) -> Section:
+def _importance(modelled: Modelled, titles: Titles) -> Section:
     names, final = _by_importance(modelled), modelled.final_model
     importance = modelled.responses.importance
-    figures = [plots.importance_plot({name: importance[final][name] for name in names})]
+    figures = [
+        plots.importance_plot({name: importance[final][name] for name in names}, titles.label)
+    ]
     if table := modelled.responses.jackknife.get(final):
         tried = [name for name in names if name in table]
         without, alone = np.array([table[name] for name in tried]).T
@@ -102,12 +108,16 @@ def _importance(modelled: Modelled) -> Section:
         caption = "The jackknife: the model fitted without each predictor, and with it alone."
         if modelled.validation.fitted_survey:
             caption += " All go without the fitted survey."
+        labels = tuple(map(titles.label, tried))
         figures.append(
-            Plot(caption, "", "Held-out AUC", series, categories=tuple(tried), name="jackknife")
+            Plot(caption, "", "Held-out AUC", series, categories=labels, name="jackknife")
         )
     more = []
     if len(importance) > 1:
-        rows = [[name, *(round(shares[name]) for shares in importance.values())] for name in names]
+        rows = [
+            [titles.label(name), *(round(shares[name]) for shares in importance.values())]
+            for name in names
+        ]
         header = ["Predictor", *map(title_of, importance)]
         more.append(Table(header, rows, "Importance in each model, %"))
     return Section("Importance of the predictors", figures=figures, more=more)
@@ -133,10 +143,13 @@ def _transfer(modelled: Modelled) -> Section:
 
 def _predictors(results: FinishedRun, modelled: Modelled) -> Section:
     reduction, variables = modelled.setup.reduction, results.inputs.variables
-    text = [f"The models use {listing(modelled.setup.variables.names, 40)}."]
+    titles, used = results.titles, modelled.setup.variables.names
+    text = [f"The models use {in_words(str(titles[name]) for name in used)}."]
+    if used == variables.names:
+        text = ["The models use every predictor that was supplied."]
     rows = [
         [
-            name,
+            titles.label(name),
             *values[[1, 2, 3, 5, 7, 9]].tolist(),
             reduction.vif[reduction.continuous.index(name)],
         ]
@@ -153,24 +166,24 @@ def _predictors(results: FinishedRun, modelled: Modelled) -> Section:
         "Greatest",
         "VIF",
     ]
-    dropped = reduction.dropped
+    dropped = [[titles.label(name), why] for name, why in reduction.dropped.items()]
     more = [
-        Table(["Predictor", "Why"], list(dropped.items()), f"Left out: {listing(dropped)}"),
+        Table(["Predictor", "Why"], dropped, f"Left out: {counted(len(dropped), 'predictor')}"),
         Table(header, rows, "Values at the presences, as the model counts them, and elsewhere"),
     ]
     names = reduction.continuous
     pairs = [
-        [name, *map(as_score, row[:index]), *[None] * (len(names) - 1 - index)]
+        [titles.label(name), *map(as_score, row[:index]), *[None] * (len(names) - 1 - index)]
         for index, (name, row) in enumerate(zip(names, reduction.correlation, strict=True))
     ]
     more.append(Table(["", *names[:-1]], pairs[1:], "Correlation between predictors"))
     if pca := reduction.components:
         kept = pca.variance_shares[: len(pca.names)].sum()
         text.append(
-            f"The {len(pca.names)} principal components hold {kept:.0%} of the variance; "
-            "scenarios use the same axes."
+            f"With {counted(len(pca.names), 'principal component')}, {kept:.0%} of the variance is "
+            "kept. Scenarios use the same axes."
         )
         loadings = zip(pca.variables, pca.loadings, strict=True)
-        rows = [[name, *map(as_score, row)] for name, row in loadings]
+        rows = [[titles.label(name), *map(as_score, row)] for name, row in loadings]
         more.append(Table(["", *pca.names], rows, "Loadings"))
     return Section("Predictors in the model", text, more=[table for table in more if table.rows])

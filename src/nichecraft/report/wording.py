@@ -8,11 +8,14 @@ import numpy as np
 from nichecraft.diagnostics import Finding
 from nichecraft.errors import listing
 from nichecraft.fitting.catalogue import entry_for, is_listed
+from nichecraft.fitting.corrections import THINNING
 from nichecraft.fitting.null_model import NullTest
 from nichecraft.messages import Message, joined
 from nichecraft.models.occupancy.detection import Detection
 from nichecraft.phrases import counted, in_words
+from nichecraft.predictors.titles import Titles
 from nichecraft.report import future_caveats, futures, ranges
+from nichecraft.report.concerns import by_cost, caveat, concerns
 from nichecraft.results.finished import FEW_SITES, FinishedRun
 from nichecraft.sampling.bias import BiasMethod
 from nichecraft.scale import SCALE_WORDS, scales_in_words
@@ -22,7 +25,7 @@ from nichecraft.stages.read.inputs import Inputs, describe_set_aside
 _FEW_FOUND = 5
 _RULES = {
     "joint": "Joint model of the group",
-    "network": "Network",
+    "network": "Neural network",
     "mean": "Ensemble: mean",
     "median": "Ensemble: median",
     "meanw": "Ensemble: weighted mean",
@@ -50,6 +53,10 @@ def title_of(model: str) -> str:
     return entry_for(model).title if is_listed(model) else _RULES.get(model, model)
 
 
+def correction_title(method: str) -> str:
+    return method if method == THINNING else BiasMethod.called(method).title
+
+
 def site_noun(inputs: Inputs) -> str:
     return "cell" if inputs.predictors else "site"
 
@@ -68,48 +75,50 @@ def headline(modelled: Modelled) -> str:
     return f"AUC {modelled.scores['auc']:.2f}, {verdict(modelled)}"
 
 
-def unlisted(results: FinishedRun) -> list[str]:
-    most = results.study.report.most_species
-    if len(results.modelled) <= most:
-        return []
-    return [
-        Message(
-            "species_unlisted",
-            "Only the first {most:,} species have a section here (`report.most_species`); "
-            "results.json has them all.",
-            most=most,
+def notes(results: FinishedRun) -> list[str]:
+    """What became of the records and the species."""
+    most, found = results.study.report.most_species, []
+    if len(results.modelled) == 1:
+        found.append(of_records(results.inputs, results.study.report.hide_places))
+    if len(results.modelled) > most:
+        found.append(
+            Message(
+                "species_unlisted",
+                "This page has room for {most} (`report.most_species`); results.json has them all.",
+                most=counted(most, "species"),
+            )
         )
-    ]
+    return found
 
 
 def against_chance(modelled: Modelled) -> str:
+    """To follow "the model"."""
     if (null := modelled.checks.null_test) is None:
-        return "The model was not tested against chance."
+        return "was not tested against chance"
     if null.ranks_backwards:
-        return "The model ranks held-out places no better than a coin would."
-    if not null.keeps_clustering:
-        if null.is_passed:
+        return "ranks held-out places no better than a coin would"
+    p = f"(p = {null.p_value:.2g})"
+    if not null.is_passed:
+        if null.keeps_clustering:
             return (
-                f"The model beats chance (p = {null.p_value:.2g}), in a test that could not allow "
-                "for any clustering of the records."
+                f"does not beat chance: records as clustered often fit unrelated layers as well {p}"
             )
-        return f"The records often fit shuffled predictors just as well (p = {null.p_value:.2g})."
-    if null.is_passed:
-        return (
-            "The model beats chance, allowing for the records' clustering "
-            f"(p = {null.p_value:.2g})."
-        )
-    return (
-        "Records as clustered as these often fit unrelated layers just as well "
-        f"(p = {null.p_value:.2g})."
-    )
+        return f"does not beat chance: the records often fit shuffled predictors as well {p}"
+    if null.keeps_clustering:
+        return f"beats chance {p}"
+    return f"beats chance {p}, in a test that could not allow for any clustering of the records"
 
 
-def truncation(ends: Sequence[str]) -> str:
-    where = f"for {in_words(list(ends))}" if ends else "of an important predictor"
+def truncation(ends: Sequence[str], titles: Titles) -> str:
+    """`ends` are such as "high bio1"."""
+    extremes = {"low": "lowest", "high": "highest"}
+    sides = (end.split(" ", 1) for end in ends)
+    where = in_words(f"the {extremes[side]} {titles[name]}" for side, name in sides)
+    where = where or "one end of an important predictor"
     return (
-        f"The response is still high at the sampled limit {where}, so the niche is truncated: the "
-        "records do not show where it ends, and a map beyond that limit is a guess."
+        f"Within the conditions that were sampled, the response is still high at {where}. "
+        "So the niche is truncated: the records do not show where it ends, and the map is "
+        "a guess wherever conditions go further."
     )
 
 
@@ -128,12 +137,15 @@ def compared_with(results: FinishedRun, name: str) -> str:
 def of_records(inputs: Inputs, hide_places: bool = False) -> str:
     records = inputs.records
     if not records.counts():
-        return f"All {len(records):,} records could be used."
-    text = f"Of {len(records):,} records, {len(records.kept):,} could be used."
+        return f"No record of {len(records):,} had to be set aside."
+    text = f"Of {counted(len(records), 'record')}, {len(records.kept):,} could be used."
     if hide_places:
         return text
     return Message(
-        "set_aside", "{text} Set aside were {why}.", text=text, why=describe_set_aside(records)
+        "set_aside",
+        "{text} The rest were set aside: {why}.",
+        text=text,
+        why=describe_set_aside(records),
     )
 
 
@@ -147,52 +159,72 @@ def of_detection(detection: Detection) -> str:
 
 
 def of_species(results: FinishedRun, name: str) -> str:
+    return " ".join([*opening(results, name), details(results, name)])
+
+
+def opening(results: FinishedRun, name: str) -> list[str]:
+    """Three sentences: what was found, how well it tested, and what drives it or lies ahead."""
     result, modelled = results.species[name], results.modelled[name]
-    scores, partition = modelled.scores, modelled.validation.folds.partition
     sites = counted(result.presences, f"occupied {site_noun(results.inputs)}")
     if results.has_histories(name):
-        units = result.records + result.absences
-        sites = f"repeat visits to {units:,} sites, counting each once a season"
+        units = counted(result.records + result.absences, "site")
+        sites = f"repeat visits to {units}, counting each once a season"
     elif result.absences:
         sites += f" and {counted(result.absences, 'absence')}"
-    sentences = [
-        f"{name} was modelled from {sites} ({title_of(modelled.final_model)}).",
-        f"On records that it had not seen, held out in {partition.description}, the model ranked a "
-        f"presence above {compared_with(results, name)} {scores['auc']:.0%} of the time "
-        f"(AUC {scores['auc']:.2f}, 95% interval {scores['auc_low']:.2f} to "
-        f"{scores['auc_high']:.2f}), "
-        f"which is {verdict(modelled)}.",
-    ]
+    found = ", and ".join(
+        filter(None, [f"{name} was modelled from {sites}", ranges.of_range(results, name)])
+    )
+    scores = modelled.scores
+    ability = "" if modelled.fails_null_test else f"is {verdict(modelled)} at ranking places, and "
+    tested = (
+        f"On records that it had not seen, the model {ability}{against_chance(modelled)}; its area "
+        f"under the curve (AUC) is {scores['auc']:.2f}, with a 95% interval of "
+        f"{scores['auc_low']:.2f} to {scores['auc_high']:.2f}."
+    )
+    return [f"{found}.", tested, _further_sentences(results, name)[0]]
+
+
+def _further_sentences(results: FinishedRun, name: str) -> list[str]:
+    """The one that matters most comes first."""
+    modelled, sentences = results.modelled[name], []
+    if results.species[name].presences < FEW_SITES:
+        sentences.append(
+            "With so few records, use the map to plan surveys, not to draw conclusions."
+        )
+    if outlook := futures.sentence(results, name):
+        sentences.append(outlook)
     if modelled.detection:
-        sentences.insert(1, of_detection(modelled.detection))
+        sentences.append(of_detection(modelled.detection))
+    importance = Counter(modelled.responses.importance[modelled.final_model])
+    if leading := [pair for pair in importance.most_common(3) if pair[1] >= 10]:
+        titles = in_words(str(results.titles[predictor]) for predictor, _ in leading)
+        shares = in_words(f"{share:.0f}%" for _, share in leading)
+        return [*sentences, f"The model relies most on {titles}, with {shares} of the importance."]
+    return [*sentences, "No predictor has as much as a tenth of the importance."]
+
+
+def details(results: FinishedRun, name: str) -> str:
+    """What the opening leaves out."""
+    modelled = results.modelled[name]
+    sentences = [
+        f"The final model is “{title_of(modelled.final_model)}”, and it gives the "
+        f"{SCALE_WORDS[modelled.scale].noun}.",
+        f"It was tested on {modelled.validation.folds.partition.description}, where it ranked a "
+        f"held-out presence above {compared_with(results, name)} {modelled.scores['auc']:.0%} of "
+        "the time, which is what AUC measures.",
+    ]
     if modelled.setup.group:
         sentences.append("That is a harder test than the usual one against random places.")
-    sentences.append(against_chance(modelled))
     if surveyed := modelled.fit.survey_metrics.get(modelled.final_model):
         sentences.append(f"On the independent survey its AUC is {surveyed['auc']:.2f}.")
     if (fitted := modelled.validation.fitted_survey) and fitted.by_source:
         records, survey, both = (scores["auc"] for scores in fitted.by_source.values())
         sentences.append(
-            f"A survey of {fitted.sites:,} sites was fitted too. Where those were held out, the "
-            f"AUC is {records:.2f} from the records alone, {survey:.2f} from the survey alone and "
-            f"{both:.2f} from both."
+            f"A survey of {counted(fitted.sites, 'site')} was fitted too. Where those were held "
+            f"out, the AUC is {records:.2f} from the records alone, {survey:.2f} from the survey "
+            f"alone and {both:.2f} from both."
         )
-    sentences.append(f"The model gives the {SCALE_WORDS[modelled.scale].noun}.")
-    importance = sorted(
-        modelled.responses.importance[modelled.final_model].items(), key=lambda pair: -pair[1]
-    )
-    if leading := [
-        f"{predictor} ({share:.0f}%)" for predictor, share in importance[:3] if share >= 10
-    ]:
-        sentences.append(f"It relies most on {in_words(leading)}.")
-    if area := ranges.of_range(results, name):
-        sentences.append(area)
-    if outlook := futures.sentence(results, name):
-        sentences.append(outlook)
-    if result.presences < FEW_SITES:
-        sentences.append(
-            "With so few records, use the map to plan surveys, not to draw conclusions."
-        )
+    sentences += [*_further_sentences(results, name)[1:], *ranges.beside_range(results, name)]
     return " ".join(sentences)
 
 
@@ -207,28 +239,29 @@ def _how_many_beat_chance(tests: Sequence[NullTest]) -> str:
 def of_study(results: FinishedRun) -> list[str]:
     modelled = results.modelled
     records = of_records(results.inputs, results.study.report.hide_places)
-    if len(results.species) == 1 and modelled:
-        (name,) = modelled
-        audited = of_audit({name: results.species[name].findings})
-        return [of_species(results, name), joined([records, audited])]
-    opening = f"{len(modelled):,} of {len(results.species):,} species could be modelled."
+    if len(modelled) == 1:
+        return opening(results, *modelled)
+    found = f"{len(modelled):,} of {len(results.species):,} species could be modelled."
     if modelled:
         aucs = [one.scores["auc"] for one in modelled.values()]
-        opening += (
-            f" On records that the models had not seen, the median AUC is {np.median(aucs):.2f} "
-            f"({min(aucs):.2f} to {max(aucs):.2f}), where 1 is perfect."
+        found += (
+            " On records that the models had not seen, the median area under the curve (AUC) is "
+            f"{np.median(aucs):.2f} ({min(aucs):.2f} to {max(aucs):.2f}), where 0.5 is a coin's "
+            "score and 1 is perfect."
         )
         if tests := [one.checks.null_test for one in modelled.values() if one.checks.null_test]:
-            opening += f" {_how_many_beat_chance(tests)}"
+            found += f" {_how_many_beat_chance(tests)}"
+        further = ""
         if surveyed := [
             one.fit.survey_metrics[one.final_model]["auc"]
             for one in modelled.values()
             if one.fit.survey_metrics
         ]:
-            opening += f" On the independent survey the median is {np.median(surveyed):.2f}."
-        opening += _of_fitted_surveys(list(modelled.values()))
-        opening += f" The models give {scales_in_words(one.scale for one in modelled.values())}."
-    return [opening, records]
+            further += f" On the independent survey the median is {np.median(surveyed):.2f}."
+        further += _of_fitted_surveys(list(modelled.values()))
+        scales = scales_in_words(one.scale for one in modelled.values())
+        records = joined([f"The models give {scales}.{further}", records])
+    return [found, records]
 
 
 def _of_fitted_surveys(modelled: Sequence[Modelled]) -> str:
@@ -247,10 +280,14 @@ def _of_fitted_surveys(modelled: Sequence[Modelled]) -> str:
 
 
 def tally(findings: Sequence[Finding]) -> str:
-    levels = Counter(finding.level if finding.ran else "skipped" for finding in findings)
-    parts = [counted(levels["problem"], "problem"), counted(levels["caution"], "caution")]
-    if levels["skipped"]:
-        parts.append(f"{counted(levels['skipped'], 'check')} that lacked data")
+    """Findings that share a cause count once."""
+    levels = Counter(concern.level for concern in concerns(findings))
+    parts = [
+        counted(levels[level], level) if levels[level] else f"no {level}s"
+        for level in ("problem", "caution")
+    ]
+    if skipped := sum(not finding.ran for finding in findings):
+        return f"{in_words(parts)}; {counted(skipped, 'check')} lacked data"
     return in_words(parts)
 
 
@@ -270,14 +307,14 @@ def of_audit(findings: dict[str, tuple[Finding, ...]]) -> str:
 
 
 def caveats(results: FinishedRun) -> list[str]:
-    """What anyone who quotes a score or uses a map has to know."""
+    """What anyone who quotes a score or uses a map has to know, the costliest first."""
     modelled, study = results.modelled, results.study
     found: list[str] = []
 
-    def about(names: list[str], sentence: str) -> None:
+    def about(cause: str, names: list[str], sentence: str) -> None:
         if names:
             who = "" if len(names) == len(modelled) else f"This concerns {listing(names, 4)}."
-            found.append(joined([sentence, who]))
+            found.append(caveat(cause, joined([sentence, who])))
 
     without_group: dict[str, list[str]] = {}
     for name, one in modelled.items():
@@ -297,33 +334,35 @@ def caveats(results: FinishedRun) -> list[str]:
             name for name in names if BiasMethod.called(modelled[name].correction.method).corrects
         ]
         uncorrected = [name for name in names if name not in corrected]
-        for some, opening in (
+        for some, state in (
             (uncorrected, "Sampling effort is unknown, so the scores and maps include it"),
             (corrected, "The models are corrected for sampling effort, but the scores are not"),
         ):
-            mixed = (
-                f"{opening}: they reflect where people looked as well as where the species lives."
-            )
-            about(some, joined([mixed, ending]))
+            mixed = f"{state}: they reflect where people looked as well as where the species lives."
+            about("bias", some, joined([mixed, ending]))
     about(
+        "sample_size",
         [name for name in modelled if results.species[name].presences < FEW_SITES],
-        f"Under {FEW_SITES} occupied {site_noun(results.inputs)}s, scores are mostly noise, "
-        "and a map is only an aid to survey planning.",
+        f"With fewer than {FEW_SITES} occupied {site_noun(results.inputs)}s, scores are mostly "
+        "noise, and a map is only an aid to survey planning.",
     )
     why = ""
     if not results.inputs.sample.has_places:
         why = " because the tables have no coordinates, or one lacks a tenth of them or more"
     about(
+        "folds",
         [name for name, one in modelled.items() if not one.validation.folds.partition.is_spatial],
         f"The folds are random{why}. Near neighbours then test each other, which flatters "
         "the scores.",
     )
     if study.survey is not None:
         about(
+            "scores",
             [name for name, one in modelled.items() if not one.fit.survey_metrics],
             "There is no survey score where the survey lacks presences or absences.",
         )
     about(
+        "sample_size",
         [
             name
             for name, one in modelled.items()
@@ -335,19 +374,22 @@ def caveats(results: FinishedRun) -> list[str]:
     truncated = {
         name: one.responses.truncated for name, one in modelled.items() if one.responses.truncated
     }
-    about(
-        list(truncated), truncation(next(iter(truncated.values())) if len(truncated) == 1 else ())
-    )
-    found += ranges.omissions(results)
-    found += future_caveats.caveats(results)
+    ends = next(iter(truncated.values())) if len(truncated) == 1 else ()
+    about("extrapolation", list(truncated), truncation(ends, results.titles))
+    of_scenarios = [*ranges.omissions(results), *future_caveats.caveats(results)]
     if study.has_scenarios and study.constraint != "none":
-        found.append(
+        of_scenarios.append(
             "The spatial constraint ties the scenarios' maps to today's records, so they "
             "understate any shift."
         )
+    found += [caveat("scenarios", text) for text in of_scenarios]
+    if study.maps.richness and results.maps:
+        found += filter(None, [ranges.left_out_of_richness(results)])
     if len(study.models) > 1 and not study.final_model and not study.ensemble.rules:
-        found.append(
+        about(
+            "scores",
+            list(modelled),
             "The final model is the one with the best held-out AUC, so its score is a "
-            "little optimistic."
+            "little optimistic.",
         )
-    return found
+    return by_cost(found)

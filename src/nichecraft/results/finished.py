@@ -17,6 +17,7 @@ from nichecraft.fitting.scores import with_interval_keys
 from nichecraft.fitting.surveys import SurveyScores
 from nichecraft.messages import worded
 from nichecraft.models.occupancy.detection import Detection
+from nichecraft.predictors.titles import Titles, titles_of
 from nichecraft.results import display
 from nichecraft.results.published import FORMAT_VERSION, Results
 from nichecraft.stages.analysis import Modelled, SpeciesResult
@@ -60,6 +61,12 @@ class FinishedRun(RunMaps, Results):
     @cached_property
     def modelled(self) -> dict[str, Modelled]:
         return {name: result.modelled for name, result in self.species.items() if result.modelled}
+
+    @cached_property
+    def titles(self) -> Titles:
+        """The predictors in words."""
+        inputs = self.inputs
+        return titles_of(inputs.variables.names, inputs.sample.X, inputs.predictors)
 
     def move(self, place: Callable[[Path], Path]) -> None:
         super().move(place)

@@ -1,6 +1,6 @@
 """The plots that explain a model, for the report and for a notebook."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -30,6 +30,7 @@ def response_plots(
     classes: Mapping[str, tuple[str, ...]],
     titles: Mapping[str, str],
     scale: Scale,
+    label_of: Callable[[str], str] = str,
 ) -> list[Plot]:
     """A plot for each predictor, and in it a line for each of the first models in `titles`.
 
@@ -60,7 +61,7 @@ def response_plots(
         plots.append(
             Plot(
                 f"Response to {name}",
-                name,
+                label_of(name),
                 SCALE_WORDS[scale].label,
                 (Series("bars", x, heights, colour="#c5ccd3"), *bands, *lines),
                 categories=classes.get(name, ()),
@@ -70,15 +71,16 @@ def response_plots(
     return plots
 
 
-def importance_plot(shares: Mapping[str, float]) -> Plot:
+def importance_plot(shares: Mapping[str, float], label_of: Callable[[str], str] = str) -> Plot:
     names = sorted(shares, key=lambda name: -shares[name])
     heights = np.array([shares[name] for name in names], dtype=float)
     return Plot(
-        "The fall in held-out AUC when a predictor is shuffled, as a share of all falls. "
-        "Correlated predictors split their credit unpredictably.",
+        "How much the model relies on each predictor: the fall in held-out AUC when its values are "
+        "shuffled, as a share of all such falls. Correlated predictors split their credit "
+        "unpredictably.",
         "",
         "Importance, %",
         (Series("bars", np.arange(len(names)), heights, colour=GREEN),),
-        categories=tuple(names),
+        categories=tuple(map(label_of, names)),
         name="importance",
     )

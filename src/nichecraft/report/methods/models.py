@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nichecraft.fitting.catalogue import USUAL_MEMBERS, ModelEntry, entry_for, entry_of
+from nichecraft.fitting.catalogue import USUAL_MEMBERS, ModelEntry, entry_for, entry_of, is_listed
 from nichecraft.fitting.learners import Learner, learner_for
 from nichecraft.models.parameters import parameters_of
 from nichecraft.phrases import counted, in_words
@@ -41,6 +41,7 @@ _USUAL_RULES = {
     "candidates": "the square root of the number of predictors tried at each split",
     "gamma": "gamma of 1 over the number of features",
 }
+_FEATURES = {"l": "linear", "q": "quadratic", "h": "hinge", "p": "product", "t": "threshold"}
 _SET_BY_STUDY = ("categorical", "random_state")
 METRICS = {
     "auc": "AUC",
@@ -113,7 +114,7 @@ def _model(run: Run, learner: Learner) -> str:
         if None not in settled:
             stated.append(_settled(key, settled))
         elif key in _PARAMETERS or value != usual[key]:
-            stated.append(_parameter(key, value))
+            stated.append(parameter(key, value))
     if stated:
         text += f", with {in_words(stated)}"
     if learner.small_models:
@@ -127,26 +128,32 @@ def _model(run: Run, learner: Learner) -> str:
     return text
 
 
-def _parameter(key: str, value: Any) -> str:
+def parameter(key: str, value: Any) -> str:
     label = _PARAMETERS.get(key, key)
     if value in (None, "auto"):
         return _USUAL_RULES.get(key, f"{label} left to the model")
     if isinstance(value, bool):
         return label if value else f"no {label}"
-    return f"{label} {_written(key, value)}"
+    return f"{label} {written(key, value)}"
 
 
 def _settled(key: str, values: list[Any]) -> str:
     """A parameter that each species' fit may have set for itself."""
     if isinstance(values[0], str):
-        return f"{_PARAMETERS[key]} {among(_written(key, value) for value in values)}"
+        return f"{_PARAMETERS[key]} {among(written(key, value) for value in values)}"
     return f"{_PARAMETERS[key]} {span(values)}"
 
 
-def _written(key: str, value: Any) -> str:
+def written(key: str, value: Any) -> str:
     if key == "features":
-        return str(value).upper()
-    return f"{value:g}" if isinstance(value, float) else str(value)
+        return "+".join(_FEATURES.get(letter, letter) for letter in str(value).lower())
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def heading(key: str) -> str:
+    """For a parameter or a criterion, in the table of the settings that were tried."""
+    words = _PARAMETERS.get(key) or METRICS.get(key) or {"aicc": "AICc"}.get(key, key)
+    return words[0].upper() + words[1:].replace("_", " ")
 
 
 def envelopes(run: Run) -> str:
@@ -194,6 +201,8 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
         phrases["network"] = f"{network}, fitted to the species alone"
         phrases["brt"] = f"{members['brt']['trees']} {_named(run, entry_for('brt'))}"
     votes = in_words([f"{members[name]['votes']:g}" for name in phrases])
+    if len({members[name]["votes"] for name in phrases}) == 1:
+        votes = "equal"
     weights = in_words(
         [span((one["weights"][name] for one in details), as_percent) for name in phrases]
     )
@@ -213,7 +222,7 @@ def tuned(run: Run) -> str:
 
 def _tuning(run: Run, learner: Learner) -> str:
     grid = series(
-        f"{_PARAMETERS.get(key, key)} {', '.join(_written(key, value) for value in values)}"
+        f"{_PARAMETERS.get(key, key)} {', '.join(written(key, value) for value in values)}"
         for key, values in learner.grid.items()
     )
 
@@ -221,16 +230,16 @@ def _tuning(run: Run, learner: Learner) -> str:
         if not is_tuned:
             kept = parameters_of(learner.estimator)
             return (
-                f"there were too few records to tune {short_name(learner.name)}, which kept "
-                f"{in_words([_parameter(key, kept[key]) for key in learner.grid])}"
+                f"there were too few records to tune {untuned_name(learner.name)}, which kept "
+                f"{in_words([parameter(key, kept[key]) for key in learner.grid])}"
             )
         chosen = [
             f"{_PARAMETERS.get(key, key)} "
-            + among(_written(key, one.fit.details[learner.name]["tuned"][key]) for one in part)
+            + among(written(key, one.fit.details[learner.name]["tuned"][key]) for one in part)
             for key in learner.grid
         ]
         return (
-            f"we tuned {short_name(learner.name)} by {_criterion(run, learner)}, over {grid}. "
+            f"we tuned {untuned_name(learner.name)} by {_criterion(run, learner)}, over {grid}. "
             f"The final fit had {in_words(chosen)}"
         )
 
@@ -267,6 +276,11 @@ def ensemble_rules(run: Run) -> str:
 def short_name(model: str) -> str:
     """In quotation marks, as the report's tables have it."""
     return f"“{title_of(model)}”"
+
+
+def untuned_name(model: str) -> str:
+    """For a sentence on tuning, in which a title such as "Maxent, tuned" would say it twice."""
+    return short_name("maxent" if is_listed(model) and entry_for(model).tuned_on else model)
 
 
 def final_model(run: Run) -> str:

@@ -10,9 +10,9 @@ from nichecraft.sampling.constraints import ConstraintRule
 
 
 def supplied(run: Run) -> str:
-    variables = run.inputs.variables
+    variables, titles = run.inputs.variables, run.results.titles
     names = [
-        f"{name} (categorical)" if name in variables.categorical else name
+        f"{titles[name]} (categorical)" if name in variables.categorical else str(titles[name])
         for name in variables.names
     ]
     return sentences(f"As predictors we supplied {in_words(names)}.", sources(run))

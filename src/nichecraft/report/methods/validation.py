@@ -60,7 +60,8 @@ def repeated_in_folds(run: Run) -> str:
 def scoring(run: Run) -> str:
     against = among(wording.compared_with(run.results, name) for name in run.species)
     return (
-        "The pooled held-out predictions were scored by AUC, the area under the "
+        "The pooled held-out predictions were scored by the area under the receiver operating "
+        "characteristic curve (AUC), the area under the "
         f"precision-recall-gain curve {run.cite('Flach and Kull 2015')}, correlation, the "
         f"continuous Boyce index {run.cite('Hirzel et al. 2006')} and the true skill statistic "
         f"{run.cite('Allouche et al. 2006')}. AUC is here the chance that a presence outranks "

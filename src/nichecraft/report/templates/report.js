@@ -5,7 +5,14 @@ const reveal = () => {
 };
 addEventListener("hashchange", reveal);
 reveal();
-addEventListener("beforeprint", () => document.querySelectorAll("details.species").forEach((part) => (part.open = true)));
+
+// Paper cannot be unfolded.
+const unfolded = [];
+addEventListener("beforeprint", () => {
+  unfolded.push(...document.querySelectorAll("details:not([open], #settings)"));
+  unfolded.forEach((part) => (part.open = true));
+});
+addEventListener("afterprint", () => unfolded.splice(0).forEach((part) => (part.open = false)));
 
 const button = (text, action) => Object.assign(document.createElement("button"), { textContent: text, onclick: action });
 
