@@ -1,13 +1,12 @@
 """The report on a narrow screen."""
 
-from types import SimpleNamespace
-
+from nichecraft.diagnostics.position import RADIUS
 from nichecraft.report.parts import templates
 
 
 def test_a_finding_with_a_long_word_does_not_widen_the_page(browser):
     advice = "Name it with --set reading.uncertainty=coordinateUncertaintyInMeters."
-    finding = SimpleNamespace(level="caution", ran=True, message="No radius.", advice=advice)
+    finding = RADIUS.found("caution", "No radius.", advice)
     html = templates().from_string(
         '{% import "figures.html" as show %}<style>{% include "report.css" %}</style>'
         "{{ show.findings([finding]) }}"

@@ -38,6 +38,10 @@ def parts(text):
     return re.split(r"; (?:and )?", text)
 
 
+def initials(feature_classes):
+    return "".join(word[0] for word in feature_classes.split("+"))
+
+
 def counts(text):
     found = (part.split(" ", 1) for part in parts(text))
     return {phrase: int(count.replace(",", "")) for count, phrase in found}
@@ -356,7 +360,7 @@ def models(ran, described):
         words, sources = {
             "default": ("nichecraft's own, unpublished default ensemble", []),
             "maxent": ("Maxent, with clamping and output cloglog", MAXENT),
-            "maxent_lq": ("feature classes LQ, regularisation multiplier 1 ", MAXENT),
+            "maxent_lq": ("feature classes linear+quadratic, regularisation multiplier 1 ", MAXENT),
             "glm": ("degree up to 2 and stepwise selection", ["Valavi et al. 2023"]),
             "lasso": ("lasso", ["Friedman et al. 2010"]),
             "rf": ("down-sampled random forest", ["Valavi et al. 2021"]),
@@ -399,7 +403,7 @@ def members(ran, count, described):
 @statement(r"They had (.+) votes")
 def votes(ran, stated):
     is_joint = "joint_species" in default_of(ran).details
-    assert items(stated) == (["1", "1.5", "2"] if is_joint else ["1"] * 4)
+    assert items(stated) == (["1", "1.5", "2"] if is_joint else ["equal"])
 
 
 @statement(r"Each weight was in proportion to .+ at the (.+), which gave (.+)")
@@ -420,7 +424,7 @@ def scale(ran, divisor):
     r"classes (.+); and regularisation multiplier (.+)"
 )
 def tuning(ran, features, multipliers):
-    grid = {(one.lower(), float(two)) for one in items(features) for two in items(multipliers)}
+    grid = {(initials(one), float(two)) for one in items(features) for two in items(multipliers)}
     for details in each(ran, "details"):
         trials = details["maxent"]["trials"]
         assert grid == {(trial["features"], trial["multiplier"]) for trial in trials}
@@ -431,7 +435,8 @@ def tuning(ran, features, multipliers):
 @statement(r"The final fit had feature classes (.+) and regularisation multiplier (.+)")
 def tuned_values(ran, features, multipliers):
     tuned = [details["maxent"]["tuned"] for details in each(ran, "details")]
-    assert tallied(features, ran) == Counter(one["features"].upper() for one in tuned)
+    stated = {initials(words): count for words, count in tallied(features, ran).items()}
+    assert stated == Counter(one["features"] for one in tuned)
     assert tallied(multipliers, ran) == Counter(f"{one['multiplier']:g}" for one in tuned)
 
 
@@ -512,7 +517,9 @@ def fixed(ran, steps):
     assert ("predictors" in steps) == (study.collinearity.method != "none")
 
 
-@statement(r"The pooled held-out predictions were scored by AUC, .+ the true skill statistic")
+@statement(
+    r"The pooled held-out predictions were scored by .+ \(AUC\), .+ the true skill statistic"
+)
 def scores(ran):
     for one in ran.species.values():
         found = one["metrics"][one["final_model"]]

@@ -183,7 +183,8 @@ def test_the_audit_names_the_correction_that_the_survey_chose(study, world, file
     for name, method in used.items():
         for findings in (results.species[name].findings, audited.findings[name]):
             advice = " ".join(one.advice for one in findings if one.topic == "bias")
-            named = {one for one in ("tgob", "tgob+", "pw-ooa", "observer") if f"({one})" in advice}
+            methods = ("tgob", "tgob+", "pw-ooa", "observer")
+            named = {one for one in methods if f"by {wording.correction_title(one)}" in advice}
             assert named == {method} - {"none"}
 
 
@@ -218,7 +219,7 @@ def test_a_truncated_niche_is_in_the_summary_without_a_scenario(study, world):
     truth = np.exp(1.5 * landscape.standardised[:1])
     records = record(landscape, truth / truth.max(), virtual_observers(landscape, 1, bias=0), 300)
     results = nichecraft.run(study, records=records, species=(), bias="none")
-    assert any("high temperature, so the niche is truncated" in c for c in wording.caveats(results))
+    assert "highest temperature, so the niche is truncated" in " ".join(wording.caveats(results))
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,8 @@ def cleaning_findings(subject: Subject) -> Iterator[Finding]:
         yield COORDINATES.not_run(
             Message(
                 "tests_not_run",
-                "whether any records are {sought}. {test} could not be made, as {whys}",
+                "whether any records are {sought}, because {whys}",
                 sought=sought,
-                test="The test" if len(missed) == 1 else "Each test",
                 whys=whys,
             ),
             Message(

@@ -27,8 +27,10 @@ def range_finding(case: AuditCase, verdict: Level) -> Finding:
     reach = _reach(variogram)
     beyond = float(np.mean(is_imprecise(sites, case.evidence.grid) & (3 * sites.radius > reach)))
     if reach <= variogram.lag_m[0]:
-        message = f"The most local predictor, {named(name)}, does most of its varying within "
+        message = (
+            f"The most local predictor, {named(name)}, does most of its varying within "
             f"{length(reach)}."
+        )
     elif variogram.range_m is None:
         message = f"Every predictor stays alike over more than {length(reach)}."
     else:

@@ -32,6 +32,7 @@ from nichecraft.figures.scales import (
     labelled_ticks,
     limits_of,
     ticks,
+    wrapped,
 )
 from nichecraft.geo.grid import Grid
 from nichecraft.geo.sphere import wrap_longitude
@@ -115,7 +116,10 @@ def inches_of(sheet: Sheet) -> tuple[float, float]:
     names = [name for plot in panels if isinstance(plot, Plot) for name in plot.categories]
     longest = max(map(len, names), default=0)
     if len(panels) > 1:
-        return TWO_COLUMNS, rows * (1.45 + 0.05 * min(longest, _LONGEST_IN_PANELS)) + 0.4
+        foot = max(len(plot.x_label) for plot in panels if isinstance(plot, Plot)) // 20
+        return TWO_COLUMNS, rows * (
+            1.45 + 0.05 * min(longest, _LONGEST_IN_PANELS) + 0.12 * foot
+        ) + 0.4
     legend = len(PlotScales(first, 0).legend)
     if is_sideways(first):
         return TWO_COLUMNS, min(0.8 + 0.2 * len(names) + 0.12 * legend, _TALLEST)
@@ -221,7 +225,7 @@ def _draw_plot(plot: Plot, ax: Axes, columns: int) -> Keys:
     _set_ticks(ax.xaxis, x_ticks)
     _set_ticks(ax.yaxis, labelled_ticks(*scales.y_limits, 4))
     ax.set(xlim=(low, high), ylim=scales.y_limits)
-    ax.set_xlabel(_literal(textwrap.fill(plot.x_label, 90 // max(columns, 2))))
+    ax.set_xlabel(_literal("\n".join(wrapped(plot.x_label, 100 // max(columns, 2), 4))))
     ax.set_ylabel(_literal(textwrap.fill(plot.y_label, 20 if small else 32)))
     longest = max((len(text) for _, text in x_ticks), default=0)
     if (longest + 1) * len(x_ticks) > 104 / max(columns, 2):

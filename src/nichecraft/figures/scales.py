@@ -1,5 +1,7 @@
 """Limits, ticks and legends, which a figure has however it is drawn."""
 
+import re
+import textwrap
 from functools import lru_cache
 from typing import Any
 
@@ -41,6 +43,13 @@ def labelled_ticks(low: float, high: float, count: int) -> Ticks:
 def degrees(value: float, sides: str) -> str:
     """`sides` is "EW" or "NS"."""
     return f"{abs(value):.6g}°{sides[int(value < 0)] if 0 < abs(value) < 180 else ''}"
+
+
+def wrapped(label: str, width: int, most_lines: int = 3) -> list[str]:
+    """In lines, with a short bracket such as "(bio12, mm)" kept on one."""
+    glued = re.sub(r"\([^()]{,22}\)", lambda found: found[0].replace(" ", "\0"), label)
+    lines = textwrap.wrap(glued, width, max_lines=most_lines, placeholder="…")
+    return [line.replace("\0", " ") for line in lines]
 
 
 def is_sideways(plot: Plot) -> bool:

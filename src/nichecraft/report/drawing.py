@@ -6,7 +6,6 @@ library takes a tenth of a second, and the result stays sharp in print and in a 
 
 import base64
 import io
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from nichecraft.figures.scales import (
     is_sideways,
     labelled_ticks,
     ticks,
+    wrapped,
 )
 from nichecraft.geo.grid import Grid
 from nichecraft.geo.sphere import wrap_longitude
@@ -35,13 +35,13 @@ _LEVELS = 255
 def plot_layout(plot: Plot, small: bool = False) -> dict[str, Any]:
     """Everything that the template needs to draw a plot, in pixels."""
     sideways = is_sideways(plot) and not small
-    foot = textwrap.wrap(plot.y_label if sideways else plot.x_label, 30 if small else 70)[:3]
+    foot = wrapped(plot.y_label if sideways else plot.x_label, 30 if small else 70)
     width, height = (230, 170) if small else (520, 300)
     slanted = 7 * max(map(len, plot.categories), default=0) * len(plot.categories) > width - 50
     left, right, top, bottom = 34 if small else 58, width - 22, 8, height - (92 if slanted else 40)
-    names = [textwrap.wrap(name, 38, max_lines=2, placeholder="…") for name in plot.categories]
     if sideways:
-        left = 16 + 7 * max(len(line) for lines in names for line in lines)
+        names = [wrapped(name, 38, 2) for name in plot.categories]
+        left = 12 + round(6.8 * max(len(line) for lines in names for line in lines))
         bottom = top + (6 + 14 * max(map(len, names))) * len(names)
         height, slanted = bottom + 40, False
     height += 14 * max(len(foot) - 1, 0)

@@ -155,12 +155,14 @@ def predictors_section(inputs: Inputs) -> Section:
     ]
     few = sample.X[:: len(sample) // 300 + 1]
     for r, a, b in sorted(pairs, key=lambda pair: -abs(pair[0]))[:_MOST_PAIRS]:
-        label = f"{variables.names[b]} on {variables.names[a]}, correlation {as_score(r)}"
+        label = f"{variables.names[b]} on {variables.names[a]}, r = {as_score(r)}"
         dots = Series("points", few[:, a], few[:, b], colour=DISTINCT[0])
         panels.append(Plot(label, label, variables.names[b], (dots,)))
     correlations = None
     if panels:
-        text.append("The small plots show the most correlated pairs, at the records.")
+        text.append(
+            "The small plots show the pairs with the highest correlation (r) at the records."
+        )
         caption = "The most correlated pairs of predictors, at the records."
         correlations = Sheet("correlations", caption, tuple(panels))
     return Section(

@@ -172,7 +172,7 @@ class Atlas:
             everywhere = self.suitability(CURRENT, caption, True)
             figures.append(replace(everywhere, outlines=self.outlines, name="whole_map_current"))
         if today.corrected:
-            caption = f"Without overprediction ({study.overprediction.method})."
+            caption = "The suitable ground that is left once overprediction is removed."
             if not modelled.fails_null_test:
                 caption += f" Of the whole map, {ranges.km2(today.corrected[1])} remain."
             corrected, name = today.corrected[0], "without_overprediction"

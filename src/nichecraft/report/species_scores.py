@@ -43,7 +43,7 @@ def score_table(
 
 
 def null_test_sentence(null: NullTest) -> str:
-    how = f"scored with {title_of(null.model)}" if null.model else "followed the layers"
+    how = f"“{title_of(null.model)}” scored" if null.model else "The records followed the layers"
     times = counted(len(null.null), "time")
     trial = (
         f"the layers were shifted beneath the records {times}, which keeps their clustering and "
@@ -55,8 +55,8 @@ def null_test_sentence(null: NullTest) -> str:
             "for clustering"
         )
     text = (
-        f"To see what chance can do, {trial}. In {null.as_strong or 'none'} of those, the records "
-        f"{how} as well as they really do"
+        f"To see what chance can do, {trial}. {how} as well as in reality in "
+        f"{null.as_strong or 'none'} of those trials"
     )
     if null.ranks_backwards:
         text += ". But the model's held-out AUC is not above 0.5, so it fails the test (p = 1)."

@@ -116,9 +116,8 @@ def truncation(ends: Sequence[str], titles: Titles) -> str:
     where = in_words(f"the {extremes[side]} {titles[name]}" for side, name in sides)
     where = where or "one end of an important predictor"
     return (
-        f"Within the conditions that were sampled, the response is still high at {where}. "
-        "So the niche is truncated: the records do not show where it ends, and the map is "
-        "a guess wherever conditions go further."
+        f"The response is still high at {where}, so the niche is truncated: the records do not "
+        "show where it ends, and the map is a guess wherever conditions go beyond those sampled."
     )
 
 
@@ -137,7 +136,7 @@ def compared_with(results: FinishedRun, name: str) -> str:
 def of_records(inputs: Inputs, hide_places: bool = False) -> str:
     records = inputs.records
     if not records.counts():
-        return f"No record of {len(records):,} had to be set aside."
+        return f"All {counted(len(records), 'record')} could be used."
     text = f"Of {counted(len(records), 'record')}, {len(records.kept):,} could be used."
     if hide_places:
         return text

@@ -203,7 +203,7 @@ class CoordinateChecks:
         how = Message("get_gazetteers", "`gazetteers`")
         if test == "hotspots":
             how = Message("get_gazetteers", "`gazetteers.file=hotspots=PATH`")
-        raise NotRun(Message("no_gazetteer", "its gazetteer is missing; run {how}", how=how))
+        raise NotRun(Message("no_gazetteer", "the gazetteer is missing; run {how}", how=how))
 
     def _points(self, test: str) -> Floats:
         if test not in gazetteers.SHIPPED:
