@@ -73,13 +73,13 @@ def site(tmp_path_factory):
         (
             ["--set", "sampling.method=eastern", "--models", "glm"],
             {"sampling": "eastern"},
-            "pseudo-absences from the eastern sampler.",
+            "pseudo-absences.",
             ["drawn from the calibration area, east of the median presence."],
         ),
         (
             ["--models", "straight", "--bias", "tgob"],
             {"models": "straight"},
-            "(Straight lines)",
+            "“Straight lines”",
             ["We fitted a logistic regression on linear terms alone (Valavi et al. 2023)."],
         ),
     ],

@@ -743,9 +743,9 @@ def spread(ran):
     assert written(ran, "5_Spread_between_scenarios/*.tif")
 
 
-@statement(r"A second map of the present was corrected for overprediction by the (\w+) method, .+")
-def overprediction(ran, method):
-    assert method.lower() == ran.study.overprediction.method
+@statement(r"A second map of the present was corrected for overprediction, by keeping only (.+)")
+def overprediction(ran, kept):
+    assert ("the widest gap" in kept) == (ran.study.overprediction.method == "obr")
     assert written(ran, "1_Current/Corrected/2_bin/*.tif")
     return ["Mendes et al. 2020"]
 

@@ -12,6 +12,7 @@ from nichecraft.cli import printing
 from nichecraft.cli.loading import load
 from nichecraft.cli.options import STUDY_OPTIONS, Overwrite, Source, with_options
 from nichecraft.errors import InputError
+from nichecraft.phrases import counted
 from nichecraft.scale import scales_in_words
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def extract(
     extraction = nichecraft.extract(source, out, overwrite=overwrite, **settings)
     printing.say_records(extraction.records)
     printing.say_notices(extraction.notices)
-    printing.say(f"Wrote {len(extraction.table):,} rows to {out}")
+    printing.say(f"Wrote {counted(len(extraction.table), 'row')} to {out}")
 
 
 @with_options("species", "static", "crs", "workers", "assignments")
@@ -131,7 +132,7 @@ def predict(
     made = (
         f"the maps of {len(prediction.maps)} species"
         if prediction.table is None
-        else f"{len(prediction.table):,} rows"
+        else counted(len(prediction.table), "row")
     )
     printing.say(f"Wrote {made} to {out}")
 

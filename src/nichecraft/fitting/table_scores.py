@@ -38,7 +38,9 @@ class TableScorer:
             names = np.compress(numeric, model.inputs.names).tolist()
             check_units(names, model.probe_values[:, numeric], values[complete][:, numeric], False)
         if lacking := int((~complete).sum()):
-            self.notices[f"{lacking:,} rows lack a predictor value, and have no prediction."] = None
+            self.notices[f"Rows that lack a predictor value have no prediction: {lacking:,}."] = (
+                None
+            )
 
         def centres() -> Floats:
             names = model.inputs.names

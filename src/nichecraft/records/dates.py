@@ -6,6 +6,7 @@ import re
 import polars as pl
 
 from nichecraft.messages import Message
+from nichecraft.phrases import agreeing
 from nichecraft.records.columns import fold
 from nichecraft.records.values import per_value, tidy
 
@@ -68,8 +69,8 @@ def spans(first: pl.Series, last: pl.Series, name: str, notices: list[str]) -> p
     dates = per_value(first.gather(differ) + "/" + last.gather(differ), convert)
     if dates.null_count():
         notices.append(
-            f"{dates.null_count():,} rows end in another year than they begin, by column "
-            f"'{name}', and were left undated."
+            f"By column '{name}', the start and the end lie in different years, so "
+            f"{agreeing(dates.null_count(), 'row', 'were')} left undated."
         )
     return first.clone().scatter(differ, dates)
 

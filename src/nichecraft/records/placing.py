@@ -9,6 +9,7 @@ import polars as pl
 
 from nichecraft.arrays import Floats, Mask
 from nichecraft.errors import InputError, listing
+from nichecraft.phrases import agreeing
 from nichecraft.records import datums
 from nichecraft.records.coordinates import (
     Places,
@@ -135,8 +136,8 @@ def in_wgs84(
                 converted += len(rows)
     if converted:
         notices.append(
-            f"{converted:,} rows of {label} were converted to WGS 84 from the system that column "
-            f"'{cells['system'].name}' states."
+            f"In {label}, {agreeing(converted, 'row', 'were')} converted to WGS 84 from the "
+            f"system that column '{cells['system'].name}' states."
         )
     _require_one_zone(cells.get("zone"), crs, ~stated)
     others = replace(places, x=np.where(stated, np.nan, x), y=np.where(stated, np.nan, y))

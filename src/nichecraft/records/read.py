@@ -12,6 +12,7 @@ import polars as pl
 
 from nichecraft.errors import InputError, takes_keywords_of
 from nichecraft.messages import Message, joined
+from nichecraft.phrases import agreeing
 from nichecraft.records import (
     absences,
     checklists,
@@ -319,9 +320,8 @@ class _Reader:
             self.notices.append(
                 Message(
                     "absences_set_aside",
-                    "{count:,} absences were set aside. To model them as true absences, use "
-                    "`reading.response={name}`.",
-                    count=absent,
+                    "{absences} set aside. To model true absences, use `reading.response={name}`.",
+                    absences=agreeing(absent, "absence", "were"),
                     name=stating.name,
                 )
             )

@@ -10,6 +10,7 @@ from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.errors import InputError
 from nichecraft.geo import outlines
 from nichecraft.messages import Message
+from nichecraft.phrases import counted
 from nichecraft.records.cleaning.checks import CoordinateChecks, NotRun
 from nichecraft.records.cleaning.moving import moved_to
 from nichecraft.records.cleaning.settings import Cleaning, Test
@@ -90,14 +91,13 @@ def clean_records(
     if not cleaning.accept_fixes:
         notice = Message(
             "fixes_suggested",
-            "{count:,} records would fit if their axes were swapped or their signs changed. The "
-            "table of records suggests coordinates for them. To move them there, use "
-            "`cleaning.accept_fixes=true`.",
-            count=len(rows),
+            "{records} would fit if the axes were swapped or a sign changed. The table of records "
+            "suggests coordinates. To accept them, use `cleaning.accept_fixes=true`.",
+            records=counted(len(rows), "record"),
         )
         return tested.noting(notice), outcomes
     fixed = _fixed(records, rows, fixes[rows]).noting(
-        f"{len(rows):,} records had their axes swapped or their signs changed, as suggested."
+        f"{counted(len(rows), 'record')} had the axes swapped or a sign changed, as suggested."
     )
     return _tested(fixed, cleaning, inside)
 

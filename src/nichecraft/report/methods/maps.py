@@ -205,9 +205,8 @@ def overprediction(run: Run) -> str:
     if settings.records_are_suitable:
         kept += ", counting every cell with a record as suitable"
     return (
-        f"A second map of the present was corrected for overprediction by the "
-        f"{settings.method.upper()} method {run.cite('Mendes et al. 2020')}, which kept only "
-        f"{kept}."
+        "A second map of the present was corrected for overprediction "
+        f"{run.cite('Mendes et al. 2020')}, by keeping only {kept}."
     )
 
 

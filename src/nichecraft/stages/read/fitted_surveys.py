@@ -9,6 +9,7 @@ from nichecraft.arrays import Ints
 from nichecraft.errors import InputError, listing
 from nichecraft.fitting.surveys import LEAST_SURVEY_SITES
 from nichecraft.messages import Message, joined
+from nichecraft.phrases import counted
 from nichecraft.records import Reading, Records
 from nichecraft.records.columns import fold
 from nichecraft.sample import Sample, Source
@@ -99,7 +100,8 @@ def left_to_score(survey: Sample, fitted: Sample) -> tuple[Sample, list[str]]:
     if not is_fitted.any() or not survey.has_places:
         return survey, []
     notice = (
-        f"{is_fitted.sum():,} rows of the independent survey are also fitted, and score nothing."
+        f"The independent survey shares {counted(int(is_fitted.sum()), 'row')} with the fitted "
+        "one. What is also fitted scores nothing."
     )
     return survey[~is_fitted], [notice]
 

@@ -15,6 +15,7 @@ import polars as pl
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.geo.sphere import distance_m
 from nichecraft.messages import Message
+from nichecraft.phrases import counted
 from nichecraft.records import Records, find_column
 from nichecraft.records.cleaning.moving import stated
 from nichecraft.records.table import AXES
@@ -86,11 +87,11 @@ def repeats_of(
     visits = _visits(sample.present, history, visit, covariates)
     histories = replace(histories, present=visits.detections > 0, visits=visits)
     if merged := len(sample) - len(visits.detected):
-        assumed.append(f"{merged:,} rows repeated a species' visit, and were merged with it.")
+        assumed.append(f"Merged with a visit that they repeat: {counted(merged, 'row')}.")
     if 0 < season.null_count() < len(season):
         assumed.append(
-            f"{season.null_count():,} rows of the survey have no date, and so share no season with "
-            "their sites' dated visits."
+            f"The survey has {counted(season.null_count(), 'row')} without a date. Such a row "
+            "shares no season with its site's dated visits."
         )
     design = Design(site_words, season_words, visits.names)
     return Repeats(design, histories), [*notices, *assumed]
