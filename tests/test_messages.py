@@ -316,7 +316,7 @@ def test_an_error_names_the_arguments_of_the_function_that_was_called(
     ("option", "shown"),
     [
         (["--years", "lately"], "--years takes a year or a span, such as 1990-2020, not 'lately'"),
-        (["--country", "Czechia"], "--country takes two-letter ISO codes"),
+        (["--country", "Narnia"], "--country takes English names or two-letter ISO codes"),
         (["--method", "guess"], "--method cannot be 'guess'"),
     ],
 )

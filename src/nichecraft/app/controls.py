@@ -1,18 +1,17 @@
 """A form control for any setting, from its type, limits and docstring."""
 
 import re
-import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-import tomlkit
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from nichecraft.app.labels import EXAMPLES, capital, family_of, label_of, option_label
+from nichecraft.app import typed
+from nichecraft.app.labels import HELP, capital, family_of, label_of, option_label
+from nichecraft.app.pairs import PAIRS, Pairs, pair_in
 from nichecraft.errors import InputError
 from nichecraft.method_settings import import_extensions
 from nichecraft.study.file import portable
@@ -47,8 +46,12 @@ class Control:
         return label_of(self.name)
 
     @property
-    def example(self) -> str:
-        return EXAMPLES.get(self.name, 'name = "value"')
+    def pairs(self) -> Pairs:
+        return PAIRS[self.name]
+
+    @staticmethod
+    def pair(row: str) -> tuple[str, str]:
+        return pair_in(row)
 
     @property
     def group(self) -> str:
@@ -69,7 +72,8 @@ class Control:
         """Under "", what the setting means. A docstring of "a: ... b: ..." explains each option."""
         if family := family_of(self.name):
             return {"": ""} | {name: family.called(name).help() for name in self.options}
-        text = " ".join((self.field.description or "").split("\n\n")[0].split()).replace("`", "")
+        text = HELP.get(self.name, self.field.description or "")
+        text = " ".join(text.split("\n\n")[0].split()).replace("`", "")
         if self.kind != "choice" or not self.options:
             return {"": text}
         option = "|".join(map(re.escape, self.options))
@@ -98,15 +102,22 @@ class Control:
                 pairs = ((name, path) for name, paths in value.items() for path in paths)
                 return [f"{name} = {portable(path, root).as_posix()}" for name, path in pairs]
             case "list":
-                text = ", ".join(map(_plain, value))
+                text = typed.as_names(map(typed.as_number, value))
             case "table":
-                text = "\n".join(_assignments(value))
+                return self.pairs.written(value)
             case _:
-                text = _plain(value)
+                text = typed.as_number(value)
         return [text] if text else []
 
     def read(self, texts: list[str], root: Path) -> Any:
         """What the form holds, as a study takes it. Pydantic turns text into numbers by itself."""
+        try:
+            return self._read(texts, root)
+        except InputError as error:
+            error.setting = self.name
+            raise
+
+    def _read(self, texts: list[str], root: Path) -> Any:
         if self.kind == "switch":
             return bool(texts)
         if not texts:
@@ -123,19 +134,13 @@ class Control:
                 for name, _, path in (text.partition(" = ") for text in texts):
                     named.setdefault(name, []).append(root / path)
                 return named
-            case "list":
-                return [part.strip() for part in texts[0].split(",") if part.strip()]
             case "table":
-                return self._table(texts[0])
-        return texts[0]
-
-    def _table(self, text: str) -> dict[str, Any]:
-        try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            problem = InputError(f"Write one name = value to a line, with text in quotes. {error}.")
-            problem.setting = self.name
-            raise problem from error
+                return self.pairs.read(texts)
+        numbers = _types_in(self.field.annotation) & {int, float}
+        if not numbers:
+            return typed.names_in(texts[0]) if self.kind == "list" else texts[0]
+        read = typed.numbers_in if self.kind == "list" else typed.number_in
+        return read(texts[0], float not in numbers)
 
 
 def _kind_of(annotation: Any) -> tuple[Kind, tuple[str, ...]]:
@@ -169,14 +174,7 @@ def _options(annotation: Any) -> tuple[str, ...]:
     return ()
 
 
-def _plain(value: Any) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def _assignments(table: dict[str, Any], above: str = "") -> Iterator[str]:
-    for key, value in table.items():
-        name = above + tomlkit.key(key).as_string()
-        if isinstance(value, dict):
-            yield from _assignments(value, f"{name}.")
-        else:
-            yield f"{name} = {tomlkit.item(value).as_string()}"
+def _types_in(annotation: Any) -> set[Any]:
+    if isinstance(annotation, type):
+        return {annotation}
+    return set().union(*map(_types_in, get_args(annotation)))

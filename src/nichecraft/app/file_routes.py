@@ -9,18 +9,17 @@ from fastapi.responses import FileResponse
 
 from nichecraft import api
 from nichecraft.app import views
-from nichecraft.app.project import AllProjects, OpenProject, unused
-from nichecraft.app.rendering import respond
+from nichecraft.app.project import OpenProject, unused
 from nichecraft.errors import InputError
 from nichecraft.files import atomic, file_stem
-from nichecraft.predictors.folders import RASTER_SUFFIXES
+from nichecraft.records.formats import is_paperwork
 from nichecraft.study.file import STUDY_FILE
 from nichecraft.workspace.folder import REPORT_FILE
 
 router = APIRouter()
 UPLOADS = Path("1_Inputs/uploads")
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".qpj", ".sbn", ".sbx", ".hdr", ".gri", ".xml", ".ovr")
-_MOST_LISTED = 1000
+_OF_LAYERS = ("predictors", "scenarios", "scenario_folders")
 # The report has a script of its own. In a sandbox it cannot act as one of the app's pages.
 _REPORT_POLICY = (
     "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; img-src data: blob:; "
@@ -40,12 +39,10 @@ def upload(project: OpenProject, setting: str, files: list[UploadFile]) -> list[
         with atomic(path) as scratch, scratch.open("wb") as out:
             shutil.copyfileobj(file.file, out)
     main = [path for path in saved if path.suffix.lower() not in _SIDECARS] or saved
-    are_layers = len(main) > 1 and all(path.suffix.lower() in RASTER_SUFFIXES for path in main)
-    chosen = (
-        [folder]
-        if are_layers and setting in ("predictors", "scenarios", "scenario_folders")
-        else main
-    )
+    # A folder's reader knows which of its files are layers, and passes over the rest.
+    if setting in _OF_LAYERS and len(main) > 1:
+        main = [folder]
+    chosen = [path for path in main if not is_paperwork(path.name)] or main
     return [path.relative_to(project.root).as_posix() for path in chosen]
 
 
@@ -58,27 +55,6 @@ def _safe_name(given: str) -> str:
     if name and is_plain and len(name.encode()) < 200 and not is_device:
         return name
     return f"{file_stem(stem)}.{file_stem(suffixes)}"
-
-
-@router.get("/browse")
-def browse(projects: AllProjects, path: str = "", folders: bool = False) -> Response:
-    """Only names are listed. A file is read once it has been chosen as an input."""
-    folder, problem = projects.path(path), ""
-    chosen = folder if folder.is_file() else None
-    while not folder.is_dir() and folder != folder.parent:
-        folder = folder.parent
-    try:
-        inside = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-        listed = sorted((not entry.is_dir(), entry.name.casefold(), entry) for entry in inside)
-    except OSError as error:
-        listed, problem = [], f"This folder cannot be opened: {error.strerror}."
-    entries = [(entry, is_file) for is_file, _, entry in listed if not (is_file and folders)]
-    return respond(
-        "browse.html",
-        folder=folder,
-        entries=[one for one in entries if chosen in (None, one[0])][:_MOST_LISTED],
-        problem=problem,
-    )
 
 
 @router.get("/projects/{key}/files/{name:path}")

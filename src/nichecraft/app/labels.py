@@ -1,7 +1,10 @@
 """Plain words for the names that need them. Any other is spelt out from the name itself."""
 
 import re
+from typing import get_args
 
+from nichecraft.fitting.catalogue import model_names
+from nichecraft.fitting.settings import EnsembleRule
 from nichecraft.method_settings import Method
 from nichecraft.records import FLAGS
 from nichecraft.report import wording
@@ -41,7 +44,19 @@ _SETTINGS = {
     "cleaning.accept_fixes": "Accept the suggested signs and axes",
     "cleaning.move_to_cells": "Move records off empty cells",
     "scenario_folders": "Folders of futures",
-    "scenarios": "Other scenarios",
+    "scenarios": "Scenarios by name",
+    "maps.baselines": "Measure change from",
+    "reading.sheet": "Sheet or table to read",
+    "parameters": "Fixed parameters",
+    "tuning.grid": "Values to try",
+    "ensemble.rules": "Combine the models by",
+    "evaluation.corrections": "Compare the corrections",
+    "source": "Source of the climate",
+    "variables": "Layers to fetch",
+    "future": "Future emissions",
+    "period": "Periods",
+    "climate_model": "Climate models",
+    "keep_sea": "Keep the sea",
     "maps.dispersal_km": "Dispersal, km",
     "maps.dispersal_km_per_year": "Or a rate, km a year",
     "maps.zones": "Polygons, such as protected areas",
@@ -76,25 +91,41 @@ _OPTIONS = {
     "": {"auto": "Automatic", "auc": "AUC", "tss": "TSS", "auc_prg": "AUC-PRG", "cor": "COR"},
     "constraint": {name: rule.title for name, rule in ConstraintRule.members.items()},
     "overprediction.method": {
-        "pres": "Patches with a record (pres)",
-        "obr": "Patches near records (obr)",
-        "lq": "The nearest patches (lq)",
-        "mcp": "Convex hull (mcp)",
-        "bmcp": "Widened hull (bmcp)",
+        "pres": "Patches with a record",
+        "obr": "Patches near records",
+        "lq": "The nearest patches",
+        "mcp": "Convex hull",
+        "bmcp": "Widened hull",
     },
     "maps.extras": {"mess": "MESS", "mod": "Most dissimilar predictor"},
     "tuning.criterion": {"aicc": "AICc"},
     "threshold.rule": wording.THRESHOLD_RULES,
     **dict.fromkeys(("cleaning.also", "cleaning.skip", "cleaning.set_aside"), FLAGS),
 }
-EXAMPLES = {
-    "parameters": "maxent.multiplier = 2",
-    "tuning.grid": "maxent.multiplier = [1, 2, 4]",
-    "filters.where": 'countryCode = ["CZ", "SK"]',
-    "filters.exclude": 'elevation = ["3000.."]',
-    "bias.covariates": "road_distance = 0",
-    "maps.baselines": 'late = "middle"',
+HELP = {
+    "ensemble.rules": "The weighted mean and the mean of the best go by each model's score.",
+    "ensemble.metric": "The score that weighs or picks the models, measured inside each fold.",
+    "parameters": "In place of a model's own default.",
+    "tuning.grid": "Separate them with commas. A model that is named here is tuned.",
+    "maps.baselines": "For a scenario, another one to measure range change from, in place of today.",
+    "maps.extras": "MESS, Shape and clamping show where the model extrapolates. Spread, standard "
+    "error and confidence show how sure it is.",
+    "maps.thresholds": "Further values from 0 to 1, for binary maps of the final model.",
+    "overprediction.buffer_km": "How much the hull is widened. By default, the widest gap between "
+    "a record and its nearest neighbour.",
+    "overprediction.method": "pres: Keep the patches that hold a record. obr: Also keep those "
+    "within the widest gap between a record and its nearest neighbour. lq: Also keep the nearest "
+    "quarter of the others. mcp: Keep what lies in the records' convex hull. bmcp: Keep what lies "
+    "in that hull, widened.",
+    "collinearity.correlation": "The largest absolute correlation that is allowed.",
+    "collinearity.vif": "The variance inflation factor at which a predictor is dropped.",
+    "cleaning.gazetteers": "A folder of gazetteers, if not the usual one.",
+    "reading.sheet": "This file holds several.",
+    "scenario_folders": "Each file or subfolder is named for its climate model, pathway and period, "
+    "such as MIROC6_ssp245_2041-2060.",
 }
+"""Where a setting's own docstring speaks of names that only a study file shows."""
+_CODED = re.compile("_|^mean.")
 _OF_MODELS = ("models", "final_model", "tuning.models", "ensemble.rules")
 
 
@@ -116,6 +147,13 @@ def family_of(name: str) -> type[Method] | None:
     """The base of the classes that a setting chooses among, if it does."""
     section, _, key = name.partition(".")
     return getattr(Study.group_of(section), "methods", None) if key == "method" else None
+
+
+def with_titles(text: str) -> str:
+    """Models by their titles, where their names are no words. Paths stay as they are."""
+    coded = [name for name in (*model_names(), *get_args(EnsembleRule)) if _CODED.search(name)]
+    name = rf"(?<![\w/\\.-])(?:{'|'.join(map(re.escape, coded))})(?![\w/\\-]|\.\w)"
+    return re.sub(name, lambda found: f"“{wording.title_of(found[0])}”", text)
 
 
 def names_models(name: str) -> bool:

@@ -4,25 +4,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from nichecraft.app import views
 from nichecraft.app.forms import lacking
 from nichecraft.app.labels import label_of, option_label
+from nichecraft.app.listing_routes import listed
 from nichecraft.app.map_routes import published
+from nichecraft.app.previews.inputs import too_rare
+from nichecraft.app.previews.listing import Listing, table_of
 from nichecraft.app.previews.previewer import Preview
+from nichecraft.app.previews.scenarios import scenarios_preview
 from nichecraft.app.project import Project
 from nichecraft.app.steps import FIRST, STEPS, Step, control_for, step_holding
+from nichecraft.errors import NichecraftError, listing
 from nichecraft.phrases import counted, in_words
-from nichecraft.records import flagged
+from nichecraft.records import Gazetteers, flagged
 from nichecraft.report import input_sections, wording
-from nichecraft.report.parts import Figures, Table
+from nichecraft.report.parts import Section
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.study.settings import Study
 from nichecraft.workspace import folder
 
-_MOST_ROWS = 100
 _MOST_FILES = 400
+_OF_SCENARIOS = {"scenarios", "scenario_folders", "static", "maps", views.FILES}
 _EXPLAINED = {
     "area.method": "Calibration area",
     "collinearity.method": "Collinearity",
@@ -52,10 +55,33 @@ def content(project: Project, step: Step, study: Study, species: str | None) -> 
             project.previewer.layers(study)
         return {"lacking": missing, "defaults": _defaults(study) if step is FIRST else ()}
     if step.preview:
-        return _of_preview(project, step, study, step.preview(project.previewer, study, species))
+        return _of_preview(project, step, study, _preview(project, step, study, species))
     if step.name == "report":
         return _downloads(project)
-    return _of_view(project, step.name, species)
+    shown = _of_view(project, step.name, species)
+    return shown | _planned(project, study, shown.get("view")) if step.name == "results" else shown
+
+
+def _preview(project: Project, step: Step, study: Study, species: str | None) -> Preview:
+    """A fault of one species leaves the others to be picked. A fault of the study is raised."""
+    assert step.preview
+    try:
+        return step.preview(project.previewer, study, species)
+    except NichecraftError as error:
+        if not species or step.preview(project.previewer, study, None).species in (None, species):
+            raise
+        return Preview(warnings=[error.message], species=species)
+
+
+def _planned(project: Project, study: Study, view: views.View | None) -> dict[str, Any]:
+    """The scenarios as they were understood, until a run has mapped them."""
+    if not (study.scenarios or study.scenario_folders) or project.is_busy:
+        return {}
+    if view and _OF_SCENARIOS.isdisjoint(view.changed_in(study)):
+        return {}
+    preview = scenarios_preview(project.previewer, study)
+    tables = [table_of(table) for table in preview.tables.values()]
+    return {"planned": Section("Scenarios to map", [*preview.text, *preview.warnings], tables)}
 
 
 def changes_since(project: Project, kind: str) -> list[str]:
@@ -70,7 +96,10 @@ def changes_since(project: Project, kind: str) -> list[str]:
 
 def _of_preview(project: Project, step: Step, study: Study, preview: Preview) -> dict[str, Any]:
     inputs = project.previewer.inputs(study) if step.name != "models" else None
-    text, sections = list(preview.text), []
+    text, warnings, sections = list(preview.text), list(preview.warnings), []
+    tables = [Listing(caption, rows) for caption, rows in preview.tables.items() if len(rows)]
+    if preview.to_judge and step is not FIRST:
+        tables.insert(0, preview.to_judge)
     if inputs and step.name in ("project", "records"):
         text.append(wording.of_records(inputs))
     if inputs and step.name == "records":
@@ -81,14 +110,18 @@ def _of_preview(project: Project, step: Step, study: Study, preview: Preview) ->
         sections.append(replace(input_sections.predictors_section(inputs), title="Summary"))
     if inputs and step is FIRST:
         layers = counted(len(inputs.variables.names), "predictor")
-        text.append(f"{len(inputs.chosen):,} species will be modelled from {layers}.")
+        rare = too_rare(inputs)
+        text.append(f"{len(inputs.chosen) - len(rare):,} species will be modelled from {layers}.")
+        if rare:
+            warnings.append(f"Recorded in too few places to be modelled: {listing(rare)}.")
     return {
         "text": text,
-        "warnings": preview.warnings,
+        "warnings": warnings,
         "map": published(project, preview.scene),
-        "judged": [] if step is FIRST else _tables(preview.to_judge),
         "fixable": _fixable(inputs) if inputs and step.name == "records" else 0,
-        "tables": _tables(preview.tables),
+        "lacks_gazetteers": step.name == "records"
+        and Gazetteers(study.cleaning.gazetteers).lacking,
+        "tables": [listed(project, table) for table in tables],
         "plots": preview.plots,
         "can_extract": not study.report.hide_places,
         "sections": sections,
@@ -100,24 +133,6 @@ def _of_preview(project: Project, step: Step, study: Study, preview: Preview) ->
 
 def _fixable(inputs: Inputs) -> int:
     return inputs.records.table.select(flagged("swap_or_sign").sum()).item()
-
-
-def _tables(by_caption: dict[str, pl.DataFrame]) -> list[Table]:
-    return [_table(table, caption) for caption, table in by_caption.items() if len(table)]
-
-
-def _table(table: pl.DataFrame, caption: str) -> Table:
-    if len(table) > _MOST_ROWS:
-        caption += f": the first {_MOST_ROWS} of {len(table):,}"
-    precise = [name in ("Longitude", "Latitude") for name in table.columns]
-    rows = [
-        [
-            Figures(f"{value:.4f}") if whole else value
-            for value, whole in zip(row, precise, strict=True)
-        ]
-        for row in table.head(_MOST_ROWS).rows()
-    ]
-    return Table(table.columns, rows, caption)
 
 
 def _defaults(study: Study) -> list[tuple[str, str, str, str]]:

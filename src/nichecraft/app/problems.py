@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nichecraft.app.labels import label_of, option_label
+from nichecraft.app.labels import label_of, names_models, option_label, with_titles
+from nichecraft.app.pairs import PAIRS
 from nichecraft.app.steps import Step, control_for, step_holding
 from nichecraft.errors import message_of
 from nichecraft.messages import Mention, Message, in_python, worded
+from nichecraft.phrases import in_words
 from nichecraft.study.settings import Study
 
 # These have no field. A project's folder serves as `out`.
-_NOT_IN_FORMS = {"out": "folder", "gbif": "“Records from GBIF”"}
+_NOT_IN_FORMS = {
+    "out": "folder",
+    "gbif": "“Records from GBIF”",
+    "gazetteers": "“Download the gazetteers” on the step Records",
+}
 
 
 def as_label(mention: Mention) -> str:
@@ -27,15 +33,24 @@ def as_label(mention: Mention) -> str:
     if not (field := _field_of(mention.setting)):
         return _set_to(label_of(mention.setting), value)
     if entry := mention.setting.removeprefix(field).lstrip("."):
-        return f"{entry} under {_set_to(label_of(field), value)}"
-    if value in control_for(field).options:
-        value = f"“{option_label(field, value)}”"
+        return _in_row(field, entry, value)
+    if value and (names_models(field) or set(value.split(",")) <= set(control_for(field).options)):
+        value = in_words(f"“{option_label(field, one)}”" for one in value.split(","))
     return _set_to(f"{label_of(group)} method" if key == "method" else label_of(field), value)
 
 
 def in_app_terms(text: Any) -> Any:
     """A message in the forms' words. Anything else that a template shows stays as it is."""
-    return worded(text, as_label)
+    return with_titles(worded(text, as_label)) if isinstance(text, Message) else text
+
+
+def _in_row(field: str, entry: str, value: str) -> str:
+    """One row of a table. A part in capitals is for the user to fill in."""
+    parts = [part for part in entry.split(".") if not part.isupper()]
+    if parts and field in PAIRS and PAIRS[field].is_by_model:
+        parts[0] = option_label("models", parts[0])
+    row = f"{_set_to(': '.join(parts), value)} under " if parts else ""
+    return f"{row}“{label_of(field)}”"
 
 
 def _set_to(label: str, value: str) -> str:
@@ -58,6 +73,8 @@ class Problem:
     def of(cls, error: Exception, suspects: Sequence[str] = ()) -> "Problem":
         """It is laid at the setting that the error blames, else one it names, else a suspect."""
         message, blamed = message_of(error), getattr(error, "setting", "")
+        if not isinstance(message, Message):
+            message = with_titles(message)
         if blamed and not Study.group_of(blamed):
             return cls(message, _field_of(blamed) or blamed)
         named = [_field_of(one) for one in message.settings] if isinstance(message, Message) else []

@@ -11,8 +11,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from nichecraft.app import (
+    browse_routes,
     file_routes,
     job_routes,
+    layer_routes,
+    listing_routes,
     map_routes,
     name_routes,
     start_routes,
@@ -25,6 +28,11 @@ from nichecraft.app.rendering import respond
 from nichecraft.errors import InputError, NichecraftError, message_of
 from nichecraft.messages import facing
 
+# Those of the steps come last, as they take any name.
+_ROUTES = (
+    *(start_routes, name_routes, browse_routes, file_routes, job_routes, layer_routes),
+    *(listing_routes, map_routes, step_routes),
+)
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
@@ -55,7 +63,7 @@ class Server:
         app = FastAPI(openapi_url=None)
         self._projects = app.state.projects = Projects(folder)
         app.mount("/static", _OwnFiles(directory=Path(__file__).with_name("static")))
-        for routes in (start_routes, name_routes, file_routes, job_routes, map_routes, step_routes):
+        for routes in _ROUTES:
             app.include_router(routes.router)
         for kind in (NichecraftError, OSError):
             app.add_exception_handler(kind, _explained)

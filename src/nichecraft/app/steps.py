@@ -51,7 +51,7 @@ STEPS = (
         "Project",
         "Give the records and the layers, then press Run. Every later step is optional.",
         (
-            Block("", "records predictors categorical species"),
+            Block("", "records reading.sheet predictors categorical species"),
             Block("More settings", f"seed workers {_THE_REST}", folded=True),
         ),
         inputs.records_preview,
@@ -61,7 +61,7 @@ STEPS = (
         "Records",
         "Check how the records were read, and decide about the doubtful ones.",
         (
-            Block("", "records"),
+            Block("", "records reading.sheet"),
             Block("Columns", " ".join(f"reading.{role}" for role in _COLUMNS.split()), folded=True),
             Block(
                 "Repeat visits",
@@ -123,7 +123,7 @@ STEPS = (
         "Thinning and bias",
         "Records follow where people looked. Correct for that effort, or else thin the records.",
         (
-            Block("Bias correction", "bias"),
+            Block("Bias correction", "bias evaluation.corrections"),
             Block("Thinning", "thinning"),
             Block("Target group", "target_group use_target_group", folded=True),
         ),
@@ -153,7 +153,7 @@ STEPS = (
         "Choose one model or several, to compare, tune or combine.",
         (
             Block("", "models final_model"),
-            Block("Records and a survey together", "fit_survey", folded=True),
+            Block("Add a survey", "fit_survey", folded=True),
             Block("Ensemble", "ensemble", folded=True),
             Block("Tuning", "tuning parameters", folded=True),
             Block("Further checks", "evaluation", folded=True),
@@ -165,7 +165,11 @@ STEPS = (
         "Results",
         "Where the species finds suitable conditions, how well the model did, and why.",
         (
-            Block("Scenarios", "scenario_folders scenarios static maps.baselines", folded=True),
+            Block(
+                "Futures and scenarios",
+                "scenario_folders scenarios static maps.baselines",
+                folded=True,
+            ),
             Block(
                 "Dispersal",
                 "maps.dispersal_km maps.dispersal_km_per_year maps.start_year",

@@ -29,7 +29,7 @@ from nichecraft.report.parts import Section
 from nichecraft.report.sources import sources_section
 from nichecraft.report.species_sections import species_sections
 from nichecraft.results.finished import Audit, FinishedRun
-from nichecraft.results.maps import CHANGE, POOLED
+from nichecraft.results.maps import CHANGE, POOLED, suitability_limits
 from nichecraft.scale import SCALE_WORDS, Scale
 from nichecraft.stages.read.sources import files_named
 from nichecraft.stages.run_maps import ALL_PATHWAYS, Outlook
@@ -109,7 +109,11 @@ def save_results(results: FinishedRun, basis: dict[str, str], progress: Progress
         notes=[*results.caveats, *results.notices],
         table=study_sections.overview(results),
         left_out=study_sections.left_out(results),
-        of_all=[*richness.richness_section(results), *next_sites.next_sites_section(results)],
+        of_all=[
+            *study_sections.corrections_section(results),
+            *richness.richness_section(results),
+            *next_sites.next_sites_section(results),
+        ],
         sources=list(sources_section(results.study, results.inputs)),
     )
     write_text(results.folder / SHAREABLE, shareable_report(results))
@@ -184,7 +188,7 @@ def _overlays(results: FinishedRun, name: str) -> Iterator[Overlay]:
             yield Overlay(
                 f"{words.label}, {when}{which}",
                 files.suitability[model],
-                limits=(0.0, 1.0),
+                limits=atlas.limits if model == final else _limits_of(results, name, model),
                 threshold=modelled.fit.thresholds[model].get(rule),
                 note=words.meaning,
                 reach=None if is_transfer else modelled.reach,
@@ -213,7 +217,14 @@ def _overlays(results: FinishedRun, name: str) -> Iterator[Overlay]:
                 title, path, drawn.palette, drawn.limits, drawn.classes, note=drawn.caption
             )
         if scenario == CURRENT:  # before the single futures, which may be hundreds
-            yield from _pooled_overlays(results.outlooks.get(name, Outlook()), modelled.scale)
+            yield from _pooled_overlays(
+                results.outlooks.get(name, Outlook()), modelled.scale, atlas.limits
+            )
+
+
+def _limits_of(results: FinishedRun, name: str, model: str) -> tuple[float, float]:
+    paths = (one.files.suitability.get(model) for one in results.maps[name].values())
+    return suitability_limits([(Path(path), None) for path in paths if path])
 
 
 def _of_all_species(results: FinishedRun) -> Iterator[Overlay]:
@@ -227,7 +238,9 @@ def _of_all_species(results: FinishedRun) -> Iterator[Overlay]:
         yield Overlay("Priority for surveys", source, "heat", (0.0, 1.0), note=next_sites.PRIORITY)
 
 
-def _pooled_overlays(outlook: Outlook, scale: Scale) -> Iterator[Overlay]:
+def _pooled_overlays(
+    outlook: Outlook, scale: Scale, limits: tuple[float, float]
+) -> Iterator[Overlay]:
     pools = {
         f"{pathway_title(key.pathway)}, {key.period}": one for key, one in outlook.consensus.items()
     }
@@ -248,7 +261,7 @@ def _pooled_overlays(outlook: Outlook, scale: Scale) -> Iterator[Overlay]:
                 f"{title}, {when}",
                 str(path),
                 style.get("palette", "heat"),
-                (0.0, 1.0) if kind == "suitability" else style.get("limits"),
+                limits if kind == "suitability" else style.get("limits"),
                 style.get("classes", ()),
                 note=f"{caption}.",
             )

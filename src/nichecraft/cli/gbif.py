@@ -7,7 +7,7 @@ import typer
 from nichecraft.errors import InputError
 from nichecraft.messages import worded
 
-Countries = Annotated[list[str] | None, typer.Option(help="A two-letter ISO code. Repeatable.")]
+Countries = Annotated[list[str] | None, typer.Option(help="A name or ISO code. Repeatable.")]
 Area = Annotated[
     str | None, typer.Option(help="west,south,east,north, a WKT polygon or a polygon file.")
 ]

@@ -92,7 +92,7 @@ def fetch_inputs(
         if gbif.area:
             box = Box.round_shape(parse_area(gbif.area))
         else:
-            kept = _without_strays(kept, say)
+            kept = without_strays(kept, say)
             box = Box.round_places(kept.select(AXES).to_numpy())
         say(_what_was_chosen(query, box))
         layers = fetcher.fetch(box, *query.resolution_for(box, kept))
@@ -127,7 +127,7 @@ def fetch_gazetteers(study: Study, progress: Progress) -> None:
         )
 
 
-def _without_strays(kept: pl.DataFrame, say: Callable[[str], None]) -> pl.DataFrame:
+def without_strays(kept: pl.DataFrame, say: Callable[[str], None]) -> pl.DataFrame:
     """One zoo or lost minus sign would stretch the layers over an ocean, and coarsen them."""
     is_stray = np.zeros(len(kept), bool)
     for name in kept["species"].drop_nulls().unique():

@@ -30,7 +30,7 @@ from nichecraft.settings import Settings
 MOST_CELLS = 50_000_000
 _MOST_USUAL_CELLS, _FEWEST_USUAL_CELLS = 1_000_000, 2_500
 _SHARE_PRECISE = 0.75
-_IN_WORDS = {"30s": "30 seconds", "2.5m": "2.5 minutes", "5m": "5 minutes", "10m": "10 minutes"}
+RESOLUTIONS = {"30s": "30 seconds", "2.5m": "2.5 minutes", "5m": "5 minutes", "10m": "10 minutes"}
 
 
 class LayerQuery(Settings):
@@ -140,7 +140,7 @@ class LayerQuery(Settings):
         return chosen, Message(
             "resolution_chosen",
             "The resolution is {name} (about {km:.0f} km), {why}.",
-            name=_IN_WORDS[chosen],
+            name=RESOLUTIONS[chosen],
             km=_side_m(chosen) / 1000,
             why=why,
         )

@@ -114,6 +114,13 @@ def country_number(name: str) -> int | None:
     return _numbers().get(name.casefold())
 
 
+def country_code(name: str) -> str | None:
+    """The two-letter ISO code of the country with this English name, or with a longer code."""
+    number = country_number(name)
+    codes = (code for code, own in _numbers().items() if own == number and len(code) == 2)
+    return next(map(str.upper, codes), None)
+
+
 def near_country(numbers: Ints, longitude: Floats, latitude: Floats, degrees: float) -> Mask:
     shapes = np.array([_shape(number) for number in numbers.tolist()], dtype=object)
     return shapely.dwithin(shapes, shapely.points(longitude, latitude), degrees)

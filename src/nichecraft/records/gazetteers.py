@@ -67,6 +67,11 @@ class Gazetteers:
     def has(self, name: str) -> bool:
         return (self.folder / FILES[name]).is_file()
 
+    @property
+    def lacking(self) -> list[str]:
+        """Those that `download` would fetch."""
+        return [name for name in CHECKSUMS if not self.has(name)]
+
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each gazetteer that is there, by file name."""
         return {
@@ -102,7 +107,7 @@ class Gazetteers:
         from nichecraft.download import Connection
 
         with tempfile.TemporaryDirectory() as scratch, closing(Connection(say)) as connection:
-            for name in (name for name in CHECKSUMS if not self.has(name)):
+            for name in self.lacking:
                 url = address_of(name)
                 target = Path(scratch) / url.rpartition("/")[2]
                 try:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from nichecraft.app.labels import capital
+from nichecraft.app.previews.listing import Listing
 from nichecraft.app.previews.previewer import (
     WHITE,
     Dots,
@@ -15,7 +17,10 @@ from nichecraft.app.previews.previewer import (
     ground_of,
 )
 from nichecraft.fitting.catalogue import entry_for
+from nichecraft.phrases import in_words
 from nichecraft.records import FLAGS, flagged
+from nichecraft.report.wording import title_of
+from nichecraft.stages.prepare.species import LEAST_SITES
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.stages.read.screening import BEYOND_REVIEW
 from nichecraft.stages.read.values import places_of
@@ -27,7 +32,7 @@ _NEVER_USABLE = [*BEYOND_REVIEW, "off_rasters", "no_predictor_values", "outside_
 
 
 def records_preview(previewer: Previewer, study: Study, species: str | None) -> Preview:
-    """Every row's fate. The table lists the doubtful ones."""
+    """Every row's fate."""
     inputs = previewer.inputs(study)
     aside, doubted = pl.col("reason").is_not_null(), pl.col("flags").is_not_null()
     scene = _records_scene(
@@ -38,9 +43,35 @@ def records_preview(previewer: Previewer, study: Study, species: str | None) -> 
             ("Set aside", aside, _SET_ASIDE),
         ],
     )
-    doubtful = inputs.records.table.filter(aside | doubted | pl.col("row").is_in(study.review.keep))
-    tables = {"Records that were flagged or set aside": described(doubtful)}
-    return Preview(scene=scene, to_judge=tables, warnings=inputs.notices)
+    return Preview(scene=scene, to_judge=_all_records(inputs, study), warnings=inputs.notices)
+
+
+def _all_records(inputs: Inputs, study: Study) -> Listing:
+    """The doubtful ones are shown first."""
+    table = inputs.records.table
+    rows = described(table)
+    facts = table.select(Longitude="longitude", Latitude="latitude", Date="date")
+    known = [column for column in facts if column.null_count() < len(column)]
+    rows = rows[:, :2].hstack(known).hstack(rows[:, 2:])
+    why, is_aside = pl.col("Why"), pl.col("Fate") == "set aside"
+    reasons = rows["Why"].drop_nulls().unique().str.split("; ").explode().unique().sort()
+    groups = {
+        "Flagged or set aside": why.is_not_null() | pl.col("Row").is_in(study.review.keep),
+        "Kept, but flagged": why.is_not_null() & ~is_aside,
+        "Set aside": is_aside,
+        **{capital(one): why.str.contains(one, literal=True) for one in reasons},
+        "All records": pl.col("Fate").is_not_null(),
+    }
+    return Listing("The records", rows, groups)
+
+
+def too_rare(inputs: Inputs) -> list[str]:
+    """The chosen species that a run will skip, as they occupy too few sites."""
+    found = inputs.sample.presences
+    sites = pl.DataFrame({"species": found.species, "site": found.site}).unique()["species"]
+    counts = dict(sites.value_counts().rows())
+    codes = {name: code for code, name in enumerate(inputs.species)}
+    return [name for name in inputs.chosen if counts.get(codes[name], 0) < LEAST_SITES]
 
 
 def described(rows: pl.DataFrame) -> pl.DataFrame:
@@ -94,7 +125,7 @@ def outliers_preview(previewer: Previewer, study: Study, species: str | None) ->
         "one record in twenty, so a single vote means little."
     )
     vote = described(voted).drop("Why").insert_column(2, counts.alias("Votes"))
-    return Preview([text], scene, to_judge={"The vote": vote})
+    return Preview([text], scene, to_judge=Listing("The vote", vote))
 
 
 def models_preview(previewer: Previewer, study: Study, species: str | None) -> Preview:
@@ -104,21 +135,24 @@ def models_preview(previewer: Previewer, study: Study, species: str | None) -> P
             "Model": entry_for(learner.name).title,
             "What it is": " ".join(learner.estimator.__doc__.split("\n\n")[0].split()),
             "Tuned over": "; ".join(
-                f"{key}: {', '.join(map(str, values))}" for key, values in learner.grid.items()
+                f"{key.replace('_', ' ')}: {', '.join(map(str, values))}"
+                for key, values in learner.grid.items()
             )
             or "not tuned",
         }
         for learner in recipe.learners
     ]
-    rules = study.ensemble.rules
-    text = [f"They are also combined by these rules: {', '.join(rules)}."] if rules else []
+    rules = [title_of(rule) for rule in study.ensemble.rules]
+    text = [f"They are also combined, as {in_words(f'“{one}”' for one in rules)}."] if rules else []
     if len(recipe.names) > 1:
-        final = study.final_model or next(iter(rules), "the one with the best held-out AUC")
-        text.append(f"The model to be reported is {final}.")
+        final = study.final_model or next(iter(study.ensemble.rules), None)
+        chosen = f"“{title_of(final)}”" if final else "the one with the best held-out AUC"
+        text.append(f"The model to be reported is {chosen}.")
     lead = "Each model is scored on records that it has not seen, then fitted to all of them."
     tables = {"": pl.DataFrame(rows)}
     if study.fit_survey:
         tables["What the surveys give each species"] = _surveyed(previewer.inputs(study))
+        text.append("Where a survey is fitted, the maps show the probability of presence.")
     return Preview([lead, *text], tables=tables)
 
 

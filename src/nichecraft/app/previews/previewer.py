@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
+from nichecraft.app.previews.listing import Listing
 from nichecraft.arrays import Floats, Ints
 from nichecraft.errors import InputError, TooFewRecords
 from nichecraft.figures import Palette, Plot
@@ -15,11 +16,12 @@ from nichecraft.fingerprints import stamp
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.maps.reach import Reach
 from nichecraft.maps.web_tiles import Surface
+from nichecraft.messages import Message
 from nichecraft.predictors.finding import find_layers
 from nichecraft.predictors.layers import Layer
 from nichecraft.records import read_records
 from nichecraft.records.columns import assign_roles
-from nichecraft.records.formats import open_sheet
+from nichecraft.records.formats import open_sheet, tables_in
 from nichecraft.records.layout import Layout
 from nichecraft.sampling.training import TrainingRows
 from nichecraft.stages.correct import Choice, correct
@@ -31,7 +33,7 @@ from nichecraft.stages.read.inputs import Inputs, read_inputs
 from nichecraft.stages.read.requirements import require_inputs_suit
 from nichecraft.stages.read.screening import columns_to_keep
 from nichecraft.stages.read.sources import key_of_inputs
-from nichecraft.stages.recipes import recipe_without_models
+from nichecraft.stages.recipes import recipe_of, recipe_without_models
 from nichecraft.storage import Stored
 from nichecraft.study.settings import Study
 from nichecraft.workspace.keys import Keys
@@ -88,8 +90,8 @@ class Preview:
     scene: Scene | None = None
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     """By caption."""
-    to_judge: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """Likewise, records that the user can keep or remove."""
+    to_judge: Listing | None = None
+    """Records that the user can keep or remove."""
     plots: Sequence[Plot] = ()
     warnings: Sequence[str] = ()
     species: str | None = None
@@ -129,6 +131,7 @@ class Previewer:
     def __init__(self) -> None:
         self._latest: dict[str, tuple[Any, Any]] = {}
         self._locks: dict[str, threading.Lock] = {}
+        self.listings: dict[str, Listing] = {}
 
     def inputs(self, study: Study) -> Inputs:
         inputs = self._remembered("inputs", key_of_inputs(study), lambda: read_inputs(study))
@@ -145,9 +148,28 @@ class Previewer:
             prepared = self._remembered("prepared", key, lambda: Prepared.of(common, case.species))
             return ShownSpecies(case, prepared, *correct(recipe_without_models(study), prepared))
         except TooFewRecords as error:
+            others = Message("other_species", " Choose other `species`.")
             raise TooFewRecords.of(
-                "too_few", "{name} cannot be modelled: {why}.", name=name, why=error.message
+                "too_few",
+                "{name} cannot be modelled: {why}.{advice}",
+                name=name,
+                why=error.message,
+                advice=others if len(inputs.chosen) == 1 < len(inputs.species) else "",
             ) from error
+
+    def with_comparison(self, study: Study, shown: ShownSpecies) -> ShownSpecies:
+        """With the corrections compared as a run would, and with any that a survey then picks."""
+
+        def compare() -> ShownSpecies:
+            survey = shown.prepared.with_its_predictors(shown.case.survey)
+            recipe, choice = correct(recipe_of(study), shown.prepared, None, True, survey)
+            return shown._replace(recipe=recipe, choice=choice)
+
+        return self._remembered("compared", (shown.prepared, study.model_dump()), compare)
+
+    def sheets(self, study: Study) -> tuple[str, ...]:
+        key = study.records, stamp(study.records)
+        return self._remembered("sheets", key, lambda: tables_in(study.records))
 
     def columns(self, study: Study) -> list[str]:
         def read() -> list[str]:

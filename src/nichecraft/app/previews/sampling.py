@@ -3,12 +3,15 @@
 import numpy as np
 import polars as pl
 
+from nichecraft.app.labels import option_label
 from nichecraft.app.previews.previewer import Dots, Overlay, Preview, Previewer
 from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
 from nichecraft.maps.preview import shrunk
 from nichecraft.maps.web_tiles import Surface
+from nichecraft.partitions.random import Bootstrap, Repeated
 from nichecraft.positions import precise_test_rows
+from nichecraft.report.wording import title_of
 from nichecraft.sample import Sample
 from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.sampling.constraints import fit_constraint
@@ -62,11 +65,22 @@ def collinearity_preview(previewer: Previewer, study: Study, species: str | None
 def effort_preview(previewer: Previewer, study: Study, species: str | None) -> Preview:
     """Thinning and the correction for bias, as the final fit will apply them."""
     shown = previewer.prepared(study, species)
-    name, prepared = shown.name, shown.prepared
+    if study.evaluation.corrections:
+        shown = previewer.with_comparison(study, shown)
+    name, prepared, choice = shown.name, shown.prepared, shown.choice
     rows, places = shown.final_rows(), prepared.evidence.records.place
-    text, tables = [shown.choice.reason], {}
-    if study.evaluation.corrections and study.survey and study.bias.chosen.is_automatic:
-        text.append("A run will let half of the survey choose, and may use another correction.")
+    lead = "The automatic choice is" if study.bias.chosen.is_automatic else "The correction is"
+    text, tables = [f"{lead} “{_correction_title(choice.method)}”.", choice.reason], {}
+    if compared := choice.comparison:
+        text.append(compared.note)
+        tables[f"The corrections compared, by {title_of(compared.model)}"] = pl.DataFrame(
+            {
+                "Correction": _correction_title(method),
+                "AUC": round(auc, 3),
+                "": "used" if method == choice.method else "",
+            }
+            for method, auc in compared.auc.items()
+        )
     dots, details = [Dots("Records", places, 0)], rows.thinned.details if rows.thinned else {}
     if rows.thinned:
         kept = rows.thinned.kept
@@ -94,6 +108,10 @@ def effort_preview(previewer: Previewer, study: Study, species: str | None) -> P
     return Preview(text, scene, tables, warnings=warnings, species=name)
 
 
+def _correction_title(method: str) -> str:
+    return option_label("bias.method", method)
+
+
 def folds_preview(previewer: Previewer, study: Study, species: str | None) -> Preview:
     shown = previewer.prepared(study, species)
     name, prepared = shown.name, shown.prepared
@@ -101,25 +119,29 @@ def folds_preview(previewer: Previewer, study: Study, species: str | None) -> Pr
     rows, note = precise_test_rows(scoring_rows(evidence), evidence, study.position)
     fold = partition.label(rows)
     shade, few = fold % _MOST_FOLDS_DRAWN, partition.folds <= _MOST_FOLDS_DRAWN
+    titles = [f"Fold {one + 1}" if few else "Folds" for one in range(_MOST_FOLDS_DRAWN)]
+    each = "Round" if isinstance(partition, Repeated) else "Fold"
+    if isinstance(partition, Bootstrap):
+        titles, each = ["Drawn, to train", "Held out"], "Sample"
     dots = [
-        Dots(
-            f"Fold {one + 1}" if few else "Folds",
-            rows.centre[(shade == one) & (rows.present == side)],
-            one,
-            faint=not side,
-        )
+        Dots(titles[one], rows.centre[(shade == one) & (rows.present == side)], one, faint=not side)
         for side in (False, True)
         for one in np.unique(shade).tolist()
     ]
-    counts = pl.DataFrame({"Fold": fold + 1, "present": rows.present}).group_by("Fold")
-    table = counts.agg(
-        pl.col("present").sum().alias("Presences"),
-        (~pl.col("present")).sum().alias("Compared with"),
+    table = pl.DataFrame(
+        {
+            each: number,
+            "Presences": int((tested & rows.present).sum()),
+            "Compared with": int((tested & ~rows.present).sum()),
+        }
+        for number, (_, tested) in enumerate(partition.sides(rows), start=1)
     )
     text = (
         f"The records are divided by {partition.description}. Large dots are presences, and small "
         "ones what they are compared with."
     )
+    if isinstance(partition, Repeated):
+        text += " The map shows the first of the draws."
     overlays = []
     if study.constraint != "none" and evidence.grid:
         presences, others = evidence.records.presences, rows[~rows.present]
@@ -130,7 +152,7 @@ def folds_preview(previewer: Previewer, study: Study, species: str | None) -> Pr
             surface = Surface(grid, values.reshape(grid.height, grid.width))
             overlays.append(Overlay(f"Spatial constraint ({label})", surface, "heat"))
     scene = shown.scene(*dots, overlays=overlays)
-    tables = {"What each fold holds out": table.sort("Fold")}
+    tables = {f"What each {each.lower()} holds out": table}
     lines = [text, note] if note else [text]
     return Preview(lines, scene, tables, warnings=prepared.stored.notes, species=name)
 

@@ -23,7 +23,7 @@ from nichecraft.records.formats.archives import (
 )
 from nichecraft.records.formats.darwin_core import SIMPLE_XML, darwin_core_sheet, simple_xml_sheet
 from nichecraft.records.formats.r_data import R_START, r_sheet
-from nichecraft.records.formats.sheet import OVERFLOW, DataSheet, several_tables
+from nichecraft.records.formats.sheet import OVERFLOW, DataSheet, SeveralTables, several_tables
 from nichecraft.records.formats.text import text_sheet
 from nichecraft.records.reading import Reading
 
@@ -62,6 +62,19 @@ def read_table(source: Any, reading: Reading | None = None) -> pl.DataFrame:
     if OVERFLOW in table.columns and (long := overflows(table[OVERFLOW])).any():
         raise too_many_fields(long, sheet.label)
     return table.drop(OVERFLOW, strict=False)
+
+
+def tables_in(path: Path) -> tuple[str, ...]:
+    """What `reading.sheet` can choose among, if there is a choice."""
+    try:
+        with open_sheet(path, Reading()) as sheet:
+            return sheet.offered if len(sheet.offered) > 1 else ()
+    except SeveralTables as error:
+        return error.offered
+
+
+def is_paperwork(name: str) -> bool:
+    return bool(_PAPERWORK.fullmatch(name))
 
 
 def overflows(surplus: Any) -> Any:
@@ -155,7 +168,7 @@ class _Opener:
             or (label.endswith(".parquet") and path.name[0] != "_")
         ]:
             return frames.parquet_sheet([bundle.unpack(name) for name in sorted(parts)], label)
-        usable = [name for name, path in paths.items() if not _PAPERWORK.fullmatch(path.name)]
+        usable = [name for name, path in paths.items() if not is_paperwork(path.name)]
         layers = [name for name in usable if paths[name].suffix.lower() in _LAYERS[:3]]
         tables = layers or [name for name in usable if paths[name].suffix.lower() in _TABLES]
         tables = tables or [name for name in usable if paths[name].suffix.lower() in _RARER]

@@ -56,7 +56,8 @@ def workbook_sheet(path: Path, label: str, wanted: str | None) -> DataSheet:
     at = header_row(tops[best])
     table.columns = distinct_names(header := tops[best][at])
     others = [name for name, score in scores.items() if name != best and score >= 2]
-    return DataSheet(data_rows(table[at + 1 :].lazy(), header), label, notices=_left(best, others))
+    rows = data_rows(table[at + 1 :].lazy(), header)
+    return DataSheet(rows, label, notices=_left(best, others), offered=tuple(scores))
 
 
 def layer_sheet(path: Path, label: str, wanted: str | None) -> DataSheet:
@@ -81,7 +82,9 @@ def layer_sheet(path: Path, label: str, wanted: str | None) -> DataSheet:
     if path.suffix.lower() == ".kml":
         folders = {name: read(name)[0] for name in others}
         table, best, others = _placemarks({best: table, **folders})
-    return DataSheet(table.lazy(), label, crs, has_geometry, _left(best, others))
+    return DataSheet(
+        table.lazy(), label, crs, has_geometry, _left(best, others), offered=tuple(filled)
+    )
 
 
 def _placemarks(folders: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, str, list[str]]:

@@ -63,7 +63,7 @@ def r_sheet(path: Path, label: str, wanted: str | None) -> DataSheet:
     names = [wanted] if wanted is not None else placed or list(tables)
     if len(names) > 1:
         raise several_tables(label, names)
-    return replace(tables[names[0]], label=label)
+    return replace(tables[names[0]], label=label, offered=tuple(tables))
 
 
 def _has_places(table: DataSheet) -> bool:

@@ -27,6 +27,8 @@ class DataSheet:
     checklists: "DataSheet | None" = None
     is_standard: bool = False
     """Its columns are a standard's terms, so none has a meaning to be guessed."""
+    offered: tuple[str, ...] = ()
+    """The names of all the tables in its source, if they have names."""
 
     @property
     def columns(self) -> list[str]:
@@ -45,13 +47,21 @@ class DataSheet:
             ) from error
 
 
-def several_tables(label: str, names: Sequence[str]) -> InputError:
-    return InputError.of(
+class SeveralTables(InputError):
+    """Only the user can say which of a source's tables holds the records."""
+
+    offered: tuple[str, ...] = ()
+
+
+def several_tables(label: str, names: Sequence[str]) -> SeveralTables:
+    error = SeveralTables.of(
         "several_tables",
         "{label} holds several tables: {names}. Choose one with `reading.sheet=NAME`.",
         label=label,
         names=listing(names),
     )
+    error.offered = tuple(names)
+    return error
 
 
 def column(name: str) -> pl.Expr:

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError
+from nichecraft.geo.outlines import country_code
 from nichecraft.geo.sphere import wrap_longitude
 from nichecraft.records.gazetteers import read_polygons
 from nichecraft.records.gbif.client import CATALOGUE_OF_LIFE
@@ -36,7 +37,7 @@ class GbifQuery(Settings):
     kingdom: str | None = None
     """The kingdom, to tell homonyms apart."""
     countries: tuple[str, ...] = ()
-    """Two-letter ISO codes."""
+    """English names, or two-letter ISO codes."""
     area: str | None = None
     """west,south,east,north in degrees, a WKT polygon, or a file of polygons."""
     years: str | None = None
@@ -56,24 +57,20 @@ class GbifQuery(Settings):
 
     @field_validator("countries")
     @classmethod
-    def _are_codes(cls, codes: tuple[str, ...]) -> tuple[str, ...]:
-        for code in codes:
-            if not re.fullmatch("[A-Za-z]{2}", code):
-                raise InputError.of(
-                    "bad_country",
-                    "`gbif.countries` takes two-letter ISO codes, such as CZ, not '{given}'.",
-                    given=code,
-                )
-        return codes
+    def _as_codes(cls, countries: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(_country_code, countries))
 
     @field_validator("years")
     @classmethod
-    def _is_span(cls, years: str | None) -> str | None:
-        if years is not None and not re.fullmatch(r"\d{4}([-,]\d{4})?", years):
+    def _as_span(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        years = re.sub(r"[–—]|\.\.|to", "-", "".join(given.split()))
+        if not re.fullmatch(r"\d{4}([-,]\d{4})?", years):
             raise InputError.of(
                 "bad_years",
                 "`gbif.years` takes a year or a span, such as 1990-2020, not '{given}'.",
-                given=years,
+                given=given,
             )
         return years
 
@@ -104,6 +101,19 @@ class GbifQuery(Settings):
         if wkt:
             search["geometry"] = [wkt]
         return search
+
+
+def _country_code(given: str) -> str:
+    if re.fullmatch("[A-Za-z]{2}", given):
+        return given
+    if code := country_code(given.strip()):
+        return code
+    raise InputError.of(
+        "bad_country",
+        "`gbif.countries` takes English names or two-letter ISO codes, such as Sweden or SE. No "
+        "country is known as '{given}'.",
+        given=given,
+    )
 
 
 def predicate(search: Search, checklist: str) -> dict[str, Any]:
