@@ -8,7 +8,8 @@ from fastapi import APIRouter, Response
 
 from nichecraft.app import work
 from nichecraft.app.controls import Control
-from nichecraft.app.forms import FormField, lacking, tidied
+from nichecraft.app.fields import FormField
+from nichecraft.app.forms import lacking, tidied
 from nichecraft.app.jobs import Job
 from nichecraft.app.problems import Problem
 from nichecraft.app.project import Entered, OpenProject, Project
@@ -79,6 +80,14 @@ def dismiss(project: OpenProject) -> Response:
     return job_status(project)
 
 
+@router.post("/gazetteers")
+def fetch_gazetteers(project: OpenProject) -> Response:
+    with project.lock:
+        project.require_idle()
+        project.job = Job("The download", "records", work.gazetteers_job, project.study)
+    return refresh()
+
+
 @router.get("/gbif")
 def gbif_page(project: OpenProject) -> Response:
     defaults = {control.name: control.written(control.default, project.root) for control in _GBIF}
@@ -94,11 +103,6 @@ def gbif_page(project: OpenProject) -> Response:
 def fetch(project: OpenProject, posted: Entered) -> Response:
     entries = tidied(_GBIF, posted)
     project.set_draft("gbif", entries)
-    asked = {
-        one.name.partition(".")[2]: one.read(entries[one.name], project.root)
-        for one in _GBIF
-        if entries[one.name]
-    }
 
     def use(outcome: tuple[dict[str, Path], str]) -> str:
         files, notice = outcome
@@ -113,6 +117,11 @@ def fetch(project: OpenProject, posted: Entered) -> Response:
         return notice
 
     try:
+        asked = {
+            one.name.partition(".")[2]: one.read(entries[one.name], project.root)
+            for one in _GBIF
+            if entries[one.name]
+        }
         if "own" in posted:
             task: tuple[Any, ...] = (
                 work.effort_job,

@@ -107,7 +107,7 @@ HELP = {
     "ensemble.metric": "The score that weighs or picks the models, measured inside each fold.",
     "parameters": "In place of a model's own default.",
     "tuning.grid": "Separate them with commas. A model that is named here is tuned.",
-    "maps.baselines": "For a scenario, another one to measure range change from, in place of today.",
+    "maps.baselines": "For a scenario, another to measure range change from, in place of today.",
     "maps.extras": "MESS, Shape and clamping show where the model extrapolates. Spread, standard "
     "error and confidence show how sure it is.",
     "maps.thresholds": "Further values from 0 to 1, for binary maps of the final model.",
@@ -120,8 +120,16 @@ HELP = {
     "collinearity.correlation": "The largest absolute correlation that is allowed.",
     "collinearity.vif": "The variance inflation factor at which a predictor is dropped.",
     "cleaning.gazetteers": "A folder of gazetteers, if not the usual one.",
+    "variables": "The five stand for heat, cold, water, its seasonality and drought. Few layers "
+    "carry over to a future better than many.",
+    "future": "Tick none to map only today. Each future comes from several climate models, and the "
+    "maps show where they agree.",
+    "period": "The years of those futures.",
+    "resolution": "By default, the finest that suits the area and the precision of the records.",
+    "climate_model": "Tick none for the usual five.",
+    "keep_sea": "Otherwise the layers are cut to the land.",
     "reading.sheet": "This file holds several.",
-    "scenario_folders": "Each file or subfolder is named for its climate model, pathway and period, "
+    "scenario_folders": "Each file or folder is named for its climate model, pathway and period, "
     "such as MIROC6_ssp245_2041-2060.",
 }
 """Where a setting's own docstring speaks of names that only a study file shows."""

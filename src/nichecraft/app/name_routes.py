@@ -5,26 +5,25 @@ from contextlib import closing
 from fastapi import APIRouter, Response
 
 from nichecraft.app.job_routes import TO_FETCH, start_run
+from nichecraft.app.layer_routes import layer_fields
 from nichecraft.app.problems import Problem
-from nichecraft.app.project import AllProjects, unused
+from nichecraft.app.project import AllProjects, Entered, unused
 from nichecraft.app.rendering import go_to, respond
-from nichecraft.app.start_routes import Typed, shelf
-from nichecraft.app.work import queries_of
+from nichecraft.app.start_routes import shelf
+from nichecraft.app.work import gbif_query, layer_query
 from nichecraft.errors import InputError, NichecraftError
 from nichecraft.fetching.datasets import WorldClim
 from nichecraft.files import file_stem
-from nichecraft.records import Client, GbifQuery
+from nichecraft.records import Client
 from nichecraft.records.gbif import count_records
 
 router = APIRouter()
 
 
 @router.post("/match")
-def match(projects: AllProjects, species: Typed = "", kingdom: Typed = "") -> Response:
+def match(projects: AllProjects, posted: Entered) -> Response:
     try:
-        if not species.strip():
-            raise InputError("Type a scientific name.")
-        query = GbifQuery.checked("gbif", species=[species.strip()], kingdom=kingdom or None)
+        query = gbif_query(posted)
         with closing(Client()) as client:
             client.attempts = 1  # someone is waiting, and can ask again
             taxon = client.match(query.species[0], query.checklist, query.kingdom)
@@ -36,25 +35,19 @@ def match(projects: AllProjects, species: Typed = "", kingdom: Typed = "") -> Re
         query=query,
         taxon=taxon,
         count=count,
+        asked=posted,
         climate=WorldClim,
+        fields=layer_fields(WorldClim()),
         folder=unused(shelf(projects.home) / file_stem(taxon.name)),
     )
 
 
 @router.post("/start")
-def start_from_name(
-    projects: AllProjects,
-    species: Typed = "",
-    kingdom: Typed = "",
-    future: Typed = "",
-    period: Typed = "",
-    folder: Typed = "",
-) -> Response:
-    entries = {"species": [species], "kingdom": [kingdom], "future": [future], "period": [period]}
+def start_from_name(projects: AllProjects, entries: Entered) -> Response:
     try:
-        if not folder.strip():
+        if not (folder := "".join(entries.pop("folder", ())).strip()):
             raise InputError("Name a folder.")
-        queries_of(entries)
+        gbif_query(entries), layer_query(entries)
         project = projects.create(projects.path(folder))
         project.set_draft(TO_FETCH, entries)
         start_run(project)

@@ -27,9 +27,7 @@ class Pairs:
         table: dict[str, Any] = {}
         for name, text in map(pair_in, rows):
             if not name or not text.strip():
-                raise InputError(
-                    f"Each row needs both: {self.name_label.lower()} and {self.value_label.lower()}."
-                )
+                raise InputError("Fill in both parts of each row, or remove it.")
             model, _, key = name.partition(".") if self.is_by_model else ("", "", name)
             own = table.setdefault(model, {}) if model else table
             if key in own:

@@ -1,19 +1,27 @@
 """What jobs do. Each runs in a new process."""
 
+import hashlib
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from nichecraft import api
-from nichecraft.app import views
-from nichecraft.app.project import Project
-from nichecraft.commands.start import fetch_gazetteers, fetch_inputs
+from nichecraft.app import typed, views
+from nichecraft.app.project import Entries, Project
+from nichecraft.commands.start import fetch_gazetteers, fetch_inputs, without_strays
+from nichecraft.errors import InputError
+from nichecraft.fetching.box import Box
+from nichecraft.fetching.folder import FetchedLayers, LayerFetcher
 from nichecraft.fetching.query import LayerQuery
 from nichecraft.messages import Message, joined, worded
-from nichecraft.progress import Progress
+from nichecraft.progress import Progress, notices_to
 from nichecraft.records import (
     Client,
+    Gazetteers,
     GbifQuery,
+    Records,
     fetch_effort,
     fetch_gbif,
     filter_records,
@@ -21,8 +29,14 @@ from nichecraft.records import (
 )
 from nichecraft.records.gbif.effort import query_for
 from nichecraft.records.gbif.fetched import Fetched
+from nichecraft.records.table import AXES
 from nichecraft.stages.read.companions import own_reading
 from nichecraft.study.settings import Study
+from nichecraft.workspace.folder import CURRENT_LAYERS
+
+_OF_GBIF = ("species", "kingdom", "countries", "years")
+_OF_LAYERS = ("source", "resolution", "keep_sea")
+_LISTS_OF_LAYERS = ("variables", "future", "period", "climate_model")
 
 
 def run_job(progress: Progress, study: Study) -> None:
@@ -30,21 +44,54 @@ def run_job(progress: Progress, study: Study) -> None:
     views.save_results(api.run(study, progress=progress), basis, progress)
 
 
-def queries_of(entries: dict[str, list[str]]) -> tuple[GbifQuery, LayerQuery]:
+def gbif_query(entries: Entries) -> GbifQuery:
     """From what was entered on the first page."""
-    given = {name: texts[0].strip() for name, texts in entries.items()}
-    gbif = GbifQuery.checked("gbif", species=[given["species"]], kingdom=given["kingdom"] or None)
-    period = given["period"] if given["future"] else ()
-    return gbif, LayerQuery.checked(variables="core", future=given["future"], period=period)
+    given = {name: "".join(entries.get(name, ())).strip() for name in _OF_GBIF}
+    if not given["species"]:
+        raise InputError("Type a scientific name.")
+    lists = {"species": [given["species"]], "countries": typed.names_in(given["countries"])}
+    return GbifQuery.checked("gbif", **{name: text or None for name, text in given.items()} | lists)
 
 
-def start_job(progress: Progress, root: Path, entries: dict[str, list[str]]) -> None:
+def layer_query(entries: Entries) -> LayerQuery:
+    """A form always has a period ticked, which counts only beside a future."""
+    asked: dict[str, Any] = {name: entries.get(name, []) for name in _LISTS_OF_LAYERS}
+    asked |= {name: entries[name][0] for name in _OF_LAYERS if any(entries.get(name, ()))}
+    return LayerQuery.checked(**asked | ({} if any(asked["future"]) else {"period": ()}))
+
+
+def start_job(progress: Progress, root: Path, entries: Entries) -> None:
     """Fetch a project's inputs, and run it."""
-    project, queries = Project(root), queries_of(entries)
-    inputs = fetch_inputs(*queries, root, progress)
+    project = Project(root)
+    inputs = fetch_inputs(gbif_query(entries), layer_query(entries), root, progress)
     fetch_gazetteers(project.study, progress)
     project.apply(project.study.changed(**inputs), "Records and layers from a name")
     run_job(progress, project.study)
+
+
+def layers_job(progress: Progress, study: Study, query: LayerQuery) -> FetchedLayers:
+    kept = _own_records(study).kept.drop_nulls(AXES)
+    if study.species and kept["species"].is_in(study.species).any():
+        kept = kept.filter(pl.col("species").is_in(study.species))
+    if not len(kept):
+        raise InputError("None of the records has a place that can be used.")
+    kept = without_strays(kept, notices_to(progress))
+    box = Box.round_places(kept.select(AXES).to_numpy())
+    # Each request has a folder of its own, so that undoing it finds the earlier layers whole.
+    name = hashlib.sha256(f"{query.model_dump_json()} {box}".encode()).hexdigest()[:6]
+    folder = (study.out or Path()) / CURRENT_LAYERS.parent / f"{query.source}-{name}"
+    fetcher = LayerFetcher(query, folder / "current", folder / "future", progress)
+    return fetcher.fetch(box, *query.resolution_for(box, kept))
+
+
+def with_other_layers(study: Study, **layers: Any) -> Study:
+    """Without the scenarios and the choices that were made for the layers before."""
+    of_old = {"scenarios": {}, "columns": (), "categorical": (), "static": (), "layers": {}}
+    return Study(**study.model_dump() | of_old | layers, out=study.out)
+
+
+def gazetteers_job(progress: Progress, study: Study) -> None:
+    Gazetteers(study.cleaning.gazetteers).download(lambda message: progress(worded(message), 0))
 
 
 def audit_job(progress: Progress, study: Study) -> None:
@@ -75,12 +122,16 @@ def effort_job(
     progress: Progress, study: Study, asked: dict[str, Any], out: Path
 ) -> tuple[dict[str, Path], str]:
     """The same for the effort behind the study's own records."""
-    records = filter_records(read_records(study.records, own_reading(study)), study.filters)
+    records = _own_records(study)
     if not records.named_species and not asked.get("species"):
         asked = asked | {"species": study.species}
     with closing(Client(say=lambda message: progress(worded(message), 0))) as client:
         effort = fetch_effort(query_for(records, **asked), records, out, client)
     return {"target_group": out / effort.file}, _now_the_group(effort)
+
+
+def _own_records(study: Study) -> Records:
+    return filter_records(read_records(study.records, own_reading(study)), study.filters)
 
 
 def _now_the_group(effort: Fetched) -> str:

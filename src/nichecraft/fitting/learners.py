@@ -62,13 +62,12 @@ def learner_for(
             "{name} has no usual grid. Give one as `tuning.grid.{name}.PARAMETER`.",
             name=name,
         )
-    usual = parameters_of(estimator)
-    settable = [key for key in usual if key not in ("categorical", "random_state")]
+    settable = settable_in(estimator)
     for key in (*parameters, *grid):
         if key not in settable:
             raise unknown(f"parameter of {name} called", key, settable)
     for key, value in parameters.items():
-        if isinstance(value, str) and isinstance(usual[key], int | float):
+        if isinstance(value, str) and isinstance(settable[key], int | float):
             raise InputError.of(
                 "invalid",
                 "`parameters.{name}.{key}` cannot be the text '{value}'.",
@@ -95,6 +94,12 @@ def learner_for(
     return Learner(
         name, unfitted_copy(estimator, **parameters), grid, tuning.criterion, random, small
     )
+
+
+def settable_in(estimator: Any) -> dict[str, Any]:
+    """The parameters that a study may set, with their values."""
+    given = parameters_of(estimator).items()
+    return {key: value for key, value in given if key not in ("categorical", "random_state")}
 
 
 def fit_estimator(

@@ -68,6 +68,11 @@ def require_polygons(path: Path, field: str | None) -> None:
     _layers_with(field, path, "file of zones")
 
 
+def field_names(path: Path) -> list[str]:
+    layers = _layers_with(None, path, "file of polygons")
+    return list(dict.fromkeys(name for layer in layers for name in layer.fields))
+
+
 def drawn_polygon(wkt: str, places: Floats) -> Polygons:
     """A polygon in longitude and latitude, which may run past 180 degrees.
 

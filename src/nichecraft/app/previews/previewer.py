@@ -23,6 +23,7 @@ from nichecraft.records import read_records
 from nichecraft.records.columns import assign_roles
 from nichecraft.records.formats import open_sheet, tables_in
 from nichecraft.records.layout import Layout
+from nichecraft.sampling.area_masks import field_names
 from nichecraft.sampling.training import TrainingRows
 from nichecraft.stages.correct import Choice, correct
 from nichecraft.stages.fit import final_seed
@@ -30,7 +31,9 @@ from nichecraft.stages.prepare.cases import Case, cases_of
 from nichecraft.stages.prepare.species import Common, Prepared
 from nichecraft.stages.read.companions import own_reading
 from nichecraft.stages.read.inputs import Inputs, read_inputs
+from nichecraft.stages.read.layers import study_predictors
 from nichecraft.stages.read.requirements import require_inputs_suit
+from nichecraft.stages.read.scenarios import scenario_sources
 from nichecraft.stages.read.screening import columns_to_keep
 from nichecraft.stages.read.sources import key_of_inputs
 from nichecraft.stages.recipes import recipe_of, recipe_without_models
@@ -166,6 +169,14 @@ class Previewer:
             return shown._replace(recipe=recipe, choice=choice)
 
         return self._remembered("compared", (shown.prepared, study.model_dump()), compare)
+
+    def scenarios(self, study: Study) -> list[str]:
+        if not study.scenario_folders:
+            return list(study.scenarios)
+        return list(scenario_sources(study, study_predictors(study)))
+
+    def zone_fields(self, study: Study) -> list[str]:
+        return field_names(study.maps.zones) if study.maps.zones else []
 
     def sheets(self, study: Study) -> tuple[str, ...]:
         key = study.records, stamp(study.records)
