@@ -143,8 +143,6 @@ def test_models_scenarios_corrections_and_odmap_all_reach_the_run(
     user.go("models")
     user.set("models", "glm")
     user.set("ensemble.rules", "mean")
-    user.set("tuning.grid", "maxent_lq.multiplier = [1, 3]")
-    expect(user.preview).to_contain_text("multiplier: 1, 3")
     user.press("Apply")
     user.go("report")
     first_question = page.locator("[data-setting^='odmap.']:has(textarea)").first

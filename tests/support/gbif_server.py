@@ -32,6 +32,8 @@ class OneSpecies:
     def __call__(self, handler):
         address = urlparse(handler.path)
         asked = {name: values[0] for name, values in parse_qs(address.query).items()}
+        if address.path == "/v1/occurrence/search":
+            self.last_search = parse_qs(address.query)
         if address.path.startswith(self.maps.PATH) and self.has_maps:
             return self.maps.answer(handler)
         replies = {"/v2/species/match": self._match, "/v1/occurrence/search": self._search}

@@ -85,7 +85,7 @@ function filesChanged() {
 function useFiles(field, paths) {
   const { kind, setting } = field.dataset;
   if (kind === "file" && paths.length > 1) return showError("Give one file, with any that belong to it.", setting);
-  if (kind === "file") $(".files", field).replaceChildren();
+  if (kind === "file" || $("[data-adding]:not(:checked)", field)) $(".files", field).replaceChildren();
   const prefix = kind === "named_files" ? `${$("[data-prefix]", field).value.trim()} = ` : "";
   for (const path of paths) {
     field.append(Object.assign(document.createElement("input"), { type: "hidden", name: setting, value: prefix + path }));
