@@ -35,7 +35,7 @@ def numbers_in(text: str, are_whole: bool = False) -> list[str]:
     """
     if ";" in text:
         return [number_in(part, are_whole) for part in text.split(";") if part.strip()]
-    numbers = []
+    numbers: list[str] = []
     for word in (word.strip(",") for word in text.replace("−", "-").split()):
         if are_whole or not _WITH_COMMA.fullmatch(word):
             numbers += filter(None, word.split(","))

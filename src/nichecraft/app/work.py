@@ -86,8 +86,8 @@ def layers_job(progress: Progress, study: Study, query: LayerQuery) -> FetchedLa
 
 def with_other_layers(study: Study, **layers: Any) -> Study:
     """Without the scenarios and the choices that were made for the layers before."""
-    of_old = {"scenarios": {}, "columns": (), "categorical": (), "static": (), "layers": {}}
-    return Study(**study.model_dump() | of_old | layers, out=study.out)
+    settings = study.model_dump(exclude={"scenarios", "columns", "categorical", "static", "layers"})
+    return Study(**settings | layers, out=study.out)
 
 
 def gazetteers_job(progress: Progress, study: Study) -> None:
