@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -13,6 +14,10 @@ settings.load_profile("seeded")
 
 SHARED = Path(os.environ.get("NICHECRAFT_SHARED", Path(__file__).parents[2] / "shared"))
 REFERENCE_SPECIES = ["nsw01", "awt01", "sa02", "nsw09", "nz02", "can02"]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # spares searching every module and test for garbage, again and again
 
 
 @pytest.fixture(scope="session")

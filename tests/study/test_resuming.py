@@ -78,9 +78,9 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused(study, monkeypatch):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    """A study of ten species, and the checksums of what it gives when nothing goes wrong."""
+    """A study of eight species, and the checksums of what it gives when nothing goes wrong."""
     folder = tmp_path_factory.mktemp("unbroken")
-    virtual_world(size=80, species=10, observers=15, records=4000).write(
+    virtual_world(size=36, species=8, observers=10, records=2400).write(
         folder / "r.csv", folder / "env"
     )
     study = nichecraft.Study(
@@ -88,12 +88,12 @@ def unbroken(tmp_path_factory):
         predictors=folder / "env",
         models="maxent",
         evaluation={"null_test": "never"},
-        partition={"folds": 3},
+        partition={"folds": 2},
         report={"most_species": 1},
         workers=2,
     )
     study.save(folder / "study.toml")
-    nichecraft.run(study, folder / "out")
+    assert len(nichecraft.run(study, folder / "out").modelled) == 8  # enough to start processes
     return folder / "study.toml", results_in(folder / "out")
 
 
@@ -161,11 +161,13 @@ def test_ctrl_c_ends_quietly_and_resumes(unbroken, tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize("largest_file", [2_000, 100_000, 600_000])
-def test_a_failing_disk_gives_one_message_and_resumes(unbroken, tmp_path, largest_file):
+@pytest.mark.parametrize("share", [0.005, 0.15, 0.9])
+def test_a_failing_disk_gives_one_message_and_resumes(unbroken, tmp_path, share):
     import resource
 
     study_file, expected = unbroken
+    sizes = [path.stat().st_size for path in study_file.with_name("out").rglob("*")]
+    largest_file = int(share * max(sizes))
     process = start(
         study_file,
         tmp_path,
