@@ -47,7 +47,7 @@ class Control:
 
     @property
     def pairs(self) -> Pairs:
-        return PAIRS[self.name]
+        return PAIRS.get(self.name, Pairs("Name", "Value"))
 
     @staticmethod
     def pair(row: str) -> tuple[str, str]:
