@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from nichecraft.errors import InputError
@@ -44,6 +45,25 @@ def test_shape_follows_its_definition(seed, predictors):
     typical = cdist(rows, [rows.mean(axis=0)], "mahalanobis", VI=inverse).mean()
     expected = 100 * cdist(cells, rows, "mahalanobis", VI=inverse).min(axis=1) / typical
     assert Shape.of(rows)(cells.T) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["smooth", "rough", "tied", "far"])
+@pytest.mark.parametrize("dtype", "fd")
+def test_shape_is_exact_on_a_map_however_it_is_cut(kind, dtype):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(70_001, 6)).cumsum(axis=0)
+    if kind == "rough":
+        cells += rng.normal(0, 60, cells.shape)
+    if kind == "tied":
+        cells = (cells / 80).round()
+    rows = cells[rng.choice(len(cells), 400)].astype(dtype)
+    if kind == "far":
+        cells[::7] *= 1e4
+    cells = cells.astype(dtype)
+    shape = Shape.of(rows)
+    expected = KDTree(rows @ shape.whitening.T).query(cells @ shape.whitening.T)[0]
+    np.testing.assert_allclose(shape(cells.T), expected, rtol=1e-6, atol=1e-4)
+    np.testing.assert_array_equal(shape(cells[999:3000].T), shape(cells.T)[999:3000])
 
 
 def test_training_rows_are_not_novel_in_single_precision_or_with_redundant_predictors():

@@ -6,19 +6,21 @@ predictors by cells. A cell with a missing value gets NaN.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nichecraft.arrays import Floats, Ints
+from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.compiled import kernel
 from nichecraft.errors import InputError
-from nichecraft.metrics.nearest_row import RowIndex
+
+if TYPE_CHECKING:
+    from nichecraft.metrics.nearest_row import RowIndex
 
 NO_VARIABLE = -1
 _BUCKETS, _BLOCK = 4096, 1024
-_SHAPE_CELLS_AT_ONCE = 4096
+_WHITENING_BLOCK = 256
 
 
 class _Tables(NamedTuple):
@@ -58,7 +60,10 @@ class Mess:
         tables = self._single if layers.dtype == np.float32 else self._double
         similarity = np.empty(layers.shape[1], layers.dtype)
         variable = np.empty(layers.shape[1], np.int16)
-        _mess(layers, *tables, similarity, variable)
+        buckets = np.empty((len(layers), _BLOCK), np.uint16)
+        likely, missing = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.bool_)
+        scratch = buckets, np.empty((3, _BLOCK), np.float32), likely, missing
+        _mess(layers, *tables, *scratch, similarity, variable)
         return similarity, variable
 
     @cached_property
@@ -96,30 +101,43 @@ class Shape:
         real = spread > 1e-9 * spread[-1]
         whitening = (axes[:, real] / np.sqrt(spread[real])).T * scale
         typical = np.linalg.norm(centred @ whitening.T, axis=1).mean()
-        return cls(reference, whitening * 100 / typical)
+        return cls(reference, np.ascontiguousarray(whitening * 100 / typical))
 
     def __call__(self, layers: Floats) -> Floats:
         layers = _checked(layers, self.reference)
+        index = self._single if layers.dtype == np.float32 else self._double
         shape = np.full(layers.shape[1], np.nan, layers.dtype)
-        valid = np.flatnonzero(np.isfinite(layers).all(axis=0))
-        for start in range(0, len(valid), _SHAPE_CELLS_AT_ONCE):
-            cells = valid[start : start + _SHAPE_CELLS_AT_ONCE]
-            rows = layers[:, cells].T.astype(np.float64)
-            nearest = self.reference[self._index.nearest(self._whitened(rows))]
-            gap = (rows - nearest.astype(layers.dtype)) @ self.whitening.T
-            shape[cells] = np.sqrt(np.einsum("ij,ij->i", gap, gap))
+        for start in range(0, len(shape), index.most_at_once):
+            part = slice(start, start + index.most_at_once)
+            valid = np.isfinite(layers[:, part]).all(axis=0)
+            if valid.any():
+                cells = layers[:, part] if valid.all() else layers[:, part].compress(valid, axis=1)
+                shape[part][valid] = index.distances(self._whitened(cells))
         return shape
 
-    def _whitened(self, rows: Floats) -> Floats:
-        return (rows - self._middle) @ self.whitening.T
+    def _whitened(self, layers: Floats) -> Floats:
+        whitened = np.empty((len(self.whitening), layers.shape[1]))
+        centred = np.empty((len(layers), _WHITENING_BLOCK))
+        _whiten(np.ascontiguousarray(layers), self._middle, self.whitening, centred, whitened)
+        return whitened
 
     @cached_property
     def _middle(self) -> Floats:
         return (self.reference.min(axis=0).astype(np.float64) + self.reference.max(axis=0)) / 2
 
     @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex(self._whitened(self.reference))
+    def _single(self) -> "RowIndex":
+        # Rounded as the layers are, so that a training cell is at no distance from itself.
+        return self._index_of(self.reference.astype(np.float32))
+
+    @cached_property
+    def _double(self) -> "RowIndex":
+        return self._index_of(self.reference)
+
+    def _index_of(self, rows: Floats) -> "RowIndex":
+        from nichecraft.metrics.nearest_row import RowIndex  # which imports numba
+
+        return RowIndex(self._whitened(rows.T))
 
 
 def _as_floats(values: ArrayLike) -> Floats:
@@ -169,6 +187,25 @@ def _tabulate(reference: Floats) -> _Tables:
 
 
 @kernel
+def _whiten(layers: Floats, middle: Floats, matrix: Floats, centred: Floats, out: Floats) -> None:
+    """A matrix product that, unlike BLAS, rounds a cell the same wherever it lies."""
+    for start in range(0, layers.shape[1], _WHITENING_BLOCK):
+        count = min(_WHITENING_BLOCK, layers.shape[1] - start)
+        for j in range(len(layers)):
+            values, row, origin = layers[j, start:], centred[j], middle[j]
+            for i in range(count):
+                row[i] = values[i] - origin
+        for axis in range(len(matrix)):
+            total = out[axis, start:]
+            for i in range(count):
+                total[i] = 0
+            for j in range(len(layers)):
+                row, weight = centred[j], matrix[axis, j]
+                for i in range(count):
+                    total[i] += weight * row[i]
+
+
+@kernel
 def _mess(
     layers: Floats,
     low: Floats,
@@ -179,15 +216,16 @@ def _mess(
     similarity: Floats,
     starts: Ints,
     floor: Floats,
+    buckets: Ints,
+    bounds: Floats,
+    likely: Ints,
+    missing: Mask,
     out: Floats,
     variable: Ints,
 ) -> None:
     """Floors name the likely least similar predictor, so most cells need one exact look-up."""
     predictors, cells = layers.shape
-    buckets = np.empty((predictors, _BLOCK), np.uint16)
-    floors = np.empty(_BLOCK, np.float32)
-    least, runner_up = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    likely, missing = np.empty(_BLOCK, np.int32), np.empty(_BLOCK, np.bool_)
+    floors, least, runner_up = bounds[0], bounds[1], bounds[2]
     for start in range(0, cells, _BLOCK):
         count = min(_BLOCK, cells - start)
         for i in range(count):
