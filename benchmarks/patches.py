@@ -23,8 +23,9 @@ def suitable_cells(side: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def by_runs(mask: np.ndarray, records: np.ndarray) -> np.ndarray:
-    patches = Patches(mask, Grid("EPSG:4326", 0, 80, 1 / 240, 1 / 240, *mask.shape))
-    return patches.cells_of(patches.holding(records))
+    grid = Grid("EPSG:4326", 0, 80, 1 / 240, 1 / 240, *mask.shape)
+    patches = Patches(lambda window: mask[window.slices], grid)
+    return patches.cells_of(patches.holding(records), grid.window)
 
 
 def by_labels(mask: np.ndarray, records: np.ndarray) -> np.ndarray:

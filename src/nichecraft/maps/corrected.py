@@ -9,7 +9,7 @@ from nichecraft.arrays import Array, Floats
 from nichecraft.maps.overlays import stack_of
 from nichecraft.maps.overprediction import Overprediction, cells_to_keep
 from nichecraft.maps.tiles import Output, Tile, render, scale_of
-from nichecraft.predictors.address import open_dataset
+from nichecraft.predictors.address import gdal_settings, open_dataset
 
 
 def write_corrected(
@@ -17,12 +17,14 @@ def write_corrected(
 ) -> float:
     """Correct a continuous map and its binary one. Returns the square kilometres left suitable."""
     both = stack_of(maps, classes=False)
-    with open_dataset(str(maps[1])) as presence:
-        keep = cells_to_keep(presence.read(1) == 1, both.grid, places, settings)
+    with gdal_settings(), open_dataset(str(maps[1])) as binary:
+        keep = cells_to_keep(
+            lambda window: binary.read(1, window=window.slices) == 1, both.grid, places, settings
+        )
 
     def compute(tile: Tile) -> Iterator[tuple[str, Array]]:
         cells = tile.cells()
-        suitability, presence = cells.values * keep[tile.window.slices].ravel()[cells.index]
+        suitability, presence = cells.values * keep(tile.window).ravel()[cells.index]
         yield "suitability", cells.image(suitability)
         yield "presence", cells.image(presence > 0)
         yield "area", np.array(cells.area_km2(presence > 0))

@@ -3,22 +3,22 @@
 Use it to map where a species is, not where it could live or will spread.
 """
 
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from nichecraft.arrays import Floats, Mask
-from nichecraft.errors import InputError, TooFewRecords
-from nichecraft.geo.grid import OFF_GRID, Grid
+from nichecraft.errors import TooFewRecords
+from nichecraft.geo.grid import OFF_GRID, Grid, Window
 from nichecraft.geo.neighbours import clumps, nearest_other
-from nichecraft.maps.patches import Patches
+from nichecraft.maps.patches import Cover, Patches
 from nichecraft.method_settings import MethodSettings
 from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_cells import AreaCells
 from nichecraft.sampling.area_pieces import Hull
 
-_ROWS_AT_ONCE = 256
 _ROUNDING_M = 1e-3
 
 
@@ -42,41 +42,46 @@ class Overprediction(MethodSettings):
     }
 
 
-def cells_to_keep(suitable: Mask, grid: Grid, places: Floats, settings: Overprediction) -> Mask:
-    """Rows by columns: the cells whose suitability stands. The others become 0.
+def cells_to_keep(suitable: Cover, grid: Grid, places: Floats, settings: Overprediction) -> Cover:
+    """The cells whose suitability stands. The others become 0.
 
-    `suitable` marks the cells at or above the threshold, and `places` are the presences. The
+    `suitable` gives the cells at or above the threshold, and `places` are the presences. The
     patch methods keep only suitable cells; a hull keeps all that is inside it.
     """
-    if suitable.shape != (grid.height, grid.width) or suitable.dtype != bool:
-        raise InputError("The suitable cells must be a boolean array with the grid's shape.")
     if settings.method == "none":
-        return np.ones_like(suitable)
+        return _all_cells(True)
     if not len(places):
         raise TooFewRecords("correcting overprediction needs at least one record")
     cells = grid.cells_at(*places.T)
     cells = cells[cells != OFF_GRID]
+
+    def with_records(cover: Cover, window: Window) -> Mask:
+        row, col = cells // grid.width - window.row, cells % grid.width - window.col
+        within = (row >= 0) & (row < window.height) & (col >= 0) & (col < window.width)
+        marked = cover(window).copy()
+        marked[row[within], col[within]] = True
+        return marked
+
     if settings.method in ("mcp", "bmcp"):
         hull = Hull.of(places)
         if settings.method == "bmcp":
             hull = hull.widened(1000 * (settings.buffer_km or 0) or widest_gap(places))
-        keep = np.zeros_like(suitable)
         if hull.has_area:
-            inside = AreaCells(Area((hull,), "the records' hull"), grid, places)
-            for strip in grid.window.tiles(_ROWS_AT_ONCE, grid.width):
-                keep[strip.slices] = inside.of(strip)
-        keep.flat[cells] = True
-        return keep
+            return AreaCells(Area((hull,), "the records' hull"), grid, places).of
+        return partial(with_records, _all_cells(False))
     if settings.records_are_suitable:
-        suitable = suitable.copy()
-        suitable.flat[cells] = True
+        suitable = partial(with_records, suitable)
     patches = Patches(suitable, grid)
     occupied = patches.holding(cells)
     if settings.method == "pres" or occupied.all() or not occupied.any():
-        return patches.cells_of(occupied)
+        return partial(patches.cells_of, occupied)
     metres = patches.distances_to(occupied)
     limit = widest_gap(places) if settings.method == "obr" else np.quantile(metres[~occupied], 0.25)
-    return patches.cells_of(metres <= limit + _ROUNDING_M)
+    return partial(patches.cells_of, metres <= limit + _ROUNDING_M)
+
+
+def _all_cells(value: bool) -> Cover:
+    return lambda window: np.full((window.height, window.width), value)
 
 
 def widest_gap(places: Floats) -> float:

@@ -1,53 +1,58 @@
-"""Patches of cells, held as runs along rows: far smaller than a label for every cell.
+"""Patches of cells, held as runs along rows, so that memory follows their outlines, not the map."""
 
-On 144 million cells, `scipy.ndimage.label` needs 720 MB where this needs 230, and three times as
-long: see benchmarks/patches.py.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.compiled import kernel
-from nichecraft.geo.grid import Grid
+from nichecraft.geo.grid import Grid, Window
 from nichecraft.geo.sphere import metres_of, unit_vectors
 
 _CELLS_AT_ONCE = 2**20
 _TILE = 16
+Cover = Callable[[Window], Mask]
+"""Gives some set of cells a window at a time, as rows by columns."""
 
 
 class Patches:
-    """The 4-connected patches of `mask`, numbered from 0. They join round a global grid."""
+    """The 4-connected patches of `cover`, numbered from 0. They join round a global grid."""
 
-    def __init__(self, mask: Mask, grid: Grid) -> None:
-        self.mask, self.grid = mask, grid
+    def __init__(self, cover: Cover, grid: Grid) -> None:
+        self.grid = grid
         # Positions count one spare column, so that no run touches the next row's.
         self._stride = grid.width + 1
         changes = [
-            np.flatnonzero(np.diff(mask[rows], axis=1, prepend=False, append=False))
-            + rows.start * self._stride
-            for rows in self._strips()
+            np.flatnonzero(np.diff(cover(strip), axis=1, prepend=False, append=False))
+            + strip.row * self._stride
+            for strip in self._strips()
         ]
-        self._start, self._stop = np.concatenate(changes).reshape(-1, 2).T.copy()
+        self._start, self._stop = (np.concatenate([c[end::2] for c in changes]) for end in (0, 1))
+        del changes
         self._patch = np.arange(len(self._start))
         self.count = _number(self._start, self._stop, self._stride, grid.wraps, self._patch)
 
     def holding(self, cells: Ints) -> Mask:
         """For each patch, whether one of the cells is in it."""
         row, col = np.divmod(cells, self.grid.width)
-        inside = self.mask[row, col]
-        return np.bincount(self._patch_at(row[inside], col[inside]), minlength=self.count) > 0
+        position = row * self._stride + col
+        run = self._stop.searchsorted(position, "right")
+        inside = run < self._start.searchsorted(position, "right")
+        return np.bincount(self._patch[run[inside]], minlength=self.count) > 0
 
-    def cells_of(self, chosen: Mask) -> Mask:
-        cells = np.zeros(self.mask.shape, dtype=bool)
-        for rows in self._strips():
-            runs = slice(
-                *self._start.searchsorted(np.array([rows.start, rows.stop]) * self._stride)
-            )
-            lengths = self._stop[runs] - self._start[runs]
-            cells[rows][self.mask[rows]] = chosen[self._patch[runs]].repeat(lengths)
-        return cells
+    def cells_of(self, chosen: Mask, window: Window) -> Mask:
+        """Rows by columns of a window: the cells of the chosen patches."""
+        left = np.arange(window.row, window.row + window.height) * self._stride + window.col
+        first = self._stop.searchsorted(left, "right")
+        counts = self._start.searchsorted(left + window.width) - first
+        row = np.arange(window.height).repeat(counts)
+        run = np.arange(len(row)) + (first + counts - counts.cumsum())[row]
+        is_chosen = chosen[self._patch[run]]
+        row, run = row[is_chosen], run[is_chosen]
+        ends = np.column_stack([self._start[run], self._stop[run]]) - left[row, None]
+        ends = ends.clip(0, window.width) + window.width * row[:, None]
+        lengths = np.diff(ends.ravel(), prepend=0, append=window.height * window.width)
+        return (np.arange(len(lengths)) % 2 == 1).repeat(lengths).reshape(-1, window.width)
 
     def distances_to(self, chosen: Mask) -> Floats:
         """The metres from each patch to the nearest chosen one, edge to edge."""
@@ -70,21 +75,18 @@ class Patches:
             np.minimum.at(chord, patch[open_], tree.query(vectors[open_])[0])
         return metres_of(chord)
 
-    def _strips(self) -> Iterator[slice]:
-        step = max(1, _CELLS_AT_ONCE // self.grid.width)
-        for top in range(0, self.grid.height, step):
-            yield slice(top, min(top + step, self.grid.height))
+    def _strips(self) -> Iterator[Window]:
+        return self.grid.window.tiles(max(1, _CELLS_AT_ONCE // self.grid.width), self.grid.width)
 
     def _patch_at(self, row: Ints, col: Ints) -> Ints:
         return self._patch[self._start.searchsorted(row * self._stride + col, "right") - 1]
 
     def _corners(self, chosen: Mask) -> Iterator[tuple[Ints, Ints]]:
         """Strip by strip, the patch and position of the cell corners on chosen patches' edges."""
-        height, width = self.mask.shape
-        for rows in self._strips():
-            above, below = int(rows.start == 0), int(rows.stop == height)
-            around = self.mask[rows.start - 1 + above : rows.stop + 1]
-            padded = np.pad(around, ((above, below), (1, 1)))
+        width = self.grid.width
+        for strip in self._strips():
+            padded = self.cells_of(chosen, Window(strip.row - 1, 0, strip.height + 2, width))
+            padded = np.pad(padded, ((0, 0), (1, 1)))
             inner, patches, corners = padded[1:-1, 1:-1], [], []
             # Going clockwise, each open side of a cell starts at one corner of the outline.
             for beyond, down, across in (
@@ -94,11 +96,8 @@ class Patches:
                 (padded[1:-1, :-2], 1, 0),
             ):
                 row, col = np.divmod(np.flatnonzero(inner > beyond), width)
-                patch = self._patch_at(row + rows.start, col)
-                patches.append(patch[chosen[patch]])
-                corners.append(
-                    ((row + rows.start + down) * self._stride + col + across)[chosen[patch]]
-                )
+                patches.append(self._patch_at(row + strip.row, col))
+                corners.append((row + strip.row + down) * self._stride + col + across)
             if len(patch := np.concatenate(patches)):
                 corner = np.concatenate(corners)
                 order = corner.argsort(kind="stable")
