@@ -201,7 +201,7 @@ class _Mapper:
         else:
             exact = model.fit.score(extended, names)
         # Thresholds apply to the values as they are stored, so the two maps always agree.
-        scores = {name: score.astype(np.float32) for name, score in exact.items()}
+        scores = {name: score.astype(np.float32, copy=False) for name, score in exact.items()}
         for name in wanted.suitability:
             yield name, cells.image(scores[name])
         for name, rule in wanted.presence:

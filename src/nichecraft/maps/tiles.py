@@ -44,7 +44,13 @@ class Cells:
         return self.values.shape[1]
 
     def area_km2(self, chosen: Mask | None = None) -> float:
-        return float(self._areas.sum() if chosen is None else np.einsum("i,i", self._areas, chosen))
+        if chosen is None or chosen.all():
+            return self._whole_km2
+        return float(np.einsum("i,i", self._areas, chosen)) if chosen.any() else 0.0
+
+    @cached_property
+    def _whole_km2(self) -> float:
+        return float(self._areas.sum())
 
     @cached_property
     def _areas(self) -> Floats:
@@ -58,6 +64,8 @@ class Cells:
         """Values at these cells, laid out on the tile. Whole numbers and booleans are classes."""
         is_float = values.dtype.kind == "f"
         kind, empty = (np.float32, np.nan) if is_float else (np.uint8, NO_CLASS)
+        if len(values) == self.tile.grid.size:
+            return values.astype(kind, copy=False).reshape(self.tile.grid.height, -1)
         image = np.full(self.tile.grid.size, empty, dtype=kind)
         image[self.index] = values
         return image.reshape(self.tile.grid.height, -1)

@@ -99,8 +99,8 @@ def _least_first(keys: Floats, part: Ints, count: int) -> None:
             keys[i], part[i] = keys[less], part[less]
             keys[less], part[less] = key, query
             less += np.uint64(key < pivot)
-        cut = np.int64(less)
-        if cut == start or cut == stop:
+        cut = int(np.int64(less))
+        if not start < cut < stop:
             break
         start, stop = (cut, stop) if cut <= count else (start, cut)
 
@@ -186,7 +186,7 @@ def _could_win(
     for i in range(count):
         kept[left] = i
         left += np.uint64(squares[i] * np.float32(1 - _SLACK) - leeway[i] <= nearest)
-    return np.int64(left)
+    return int(np.int64(left))
 
 
 @inlined

@@ -50,7 +50,7 @@ class AreaCells:
             rows, cols = rows[near_rows], cols[near_cols]
             state = self._blocks[rows // _BLOCK][:, cols // _BLOCK]
             part[:] = state == _INSIDE
-            row, col = np.nonzero(state == _ON_THE_EDGE)
+            row, col = np.divmod(np.flatnonzero(state == _ON_THE_EDGE), len(cols))
             centres = self._grid.place_at(rows[row] + 0.5, cols[col] + 0.5)
             part[row, col] = self._area.contains(*centres)
         row, col = self._occupied[0] - window.row, self._occupied[1] - window.col
