@@ -119,6 +119,9 @@ HELP = {
     "in that hull, widened.",
     "collinearity.correlation": "The largest absolute correlation that is allowed.",
     "collinearity.vif": "The variance inflation factor at which a predictor is dropped.",
+    "partition.shared": "With blocks, the species of a target group share one map where it suits.",
+    "evaluation.corrections": "Score the model under each of them. With an independent survey, "
+    "half of it picks the automatic one.",
     "cleaning.gazetteers": "A folder of gazetteers, if not the usual one.",
     "variables": "The five stand for heat, cold, water, its seasonality and drought. Few layers "
     "carry over to a future better than many.",

@@ -188,7 +188,7 @@ STEPS = (
         "report",
         "Report and downloads",
         "Take the report, the maps, and the study file that repeats all of this.",
-        (Block("ODMAP protocol", "odmap"), Block("The report", "report", folded=True)),
+        (Block("The report", "report", folded=True), Block("ODMAP protocol", "odmap")),
     ),
 )
 FIRST = STEPS[0]

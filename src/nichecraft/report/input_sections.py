@@ -31,6 +31,7 @@ _MOST_LAYERS_DRAWN, _MOST_CLASSES_DRAWN, _THUMBNAIL_SIDE = 24, 60, 120
 _MOST_PAIRS, _MOST_SUGGESTIONS = 6, 200
 # Flags that concern a whole dataset say nothing about one record.
 _ANY_SINGLE_FLAG = "|".join(flag for flag in FLAGS if flag not in ("gridded", "degree_minutes"))
+IS_DOUBTED = pl.col("flags").str.contains(_ANY_SINGLE_FLAG).fill_null(False)
 
 
 def records_section(inputs: Inputs, with_places: bool = True) -> Section:
@@ -104,7 +105,7 @@ def _suggestions(inputs: Inputs) -> Table:
 def _record_map(inputs: Inputs) -> Iterator[Map]:
     located = inputs.records.table.filter(pl.col("longitude").is_not_null())
     aside = pl.col("reason").is_not_null()
-    flagged = pl.col("flags").str.contains(_ANY_SINGLE_FLAG).fill_null(False)
+    flagged = IS_DOUBTED
     marks = [
         Marks(places_of(located.filter(rows)), label, colour, faint)
         for rows, label, colour, faint in (

@@ -18,7 +18,9 @@ from nichecraft.app.previews.previewer import (
 )
 from nichecraft.fitting.catalogue import entry_for
 from nichecraft.phrases import in_words
+from nichecraft.predictors.titles import titles_of
 from nichecraft.records import FLAGS, flagged
+from nichecraft.report.input_sections import IS_DOUBTED
 from nichecraft.report.wording import title_of
 from nichecraft.stages.prepare.species import LEAST_SITES
 from nichecraft.stages.read.inputs import Inputs
@@ -34,7 +36,7 @@ _NEVER_USABLE = [*BEYOND_REVIEW, "off_rasters", "no_predictor_values", "outside_
 def records_preview(previewer: Previewer, study: Study, species: str | None) -> Preview:
     """Every row's fate."""
     inputs = previewer.inputs(study)
-    aside, doubted = pl.col("reason").is_not_null(), pl.col("flags").is_not_null()
+    aside, doubted = pl.col("reason").is_not_null(), IS_DOUBTED
     scene = _records_scene(
         inputs,
         [
@@ -47,22 +49,27 @@ def records_preview(previewer: Previewer, study: Study, species: str | None) -> 
 
 
 def _all_records(inputs: Inputs, study: Study) -> Listing:
-    """The doubtful ones are shown first."""
+    """The doubtful ones are shown first, if there are any."""
     table = inputs.records.table
     rows = described(table)
     facts = table.select(Longitude="longitude", Latitude="latitude", Date="date")
     known = [column for column in facts if column.null_count() < len(column)]
     rows = rows[:, :2].hstack(known).hstack(rows[:, 2:])
     why, is_aside = pl.col("Why"), pl.col("Fate") == "set aside"
+    is_doubted = pl.lit(table.select(IS_DOUBTED).to_series())
     reasons = rows["Why"].drop_nulls().unique().str.split("; ").explode().unique().sort()
+    doubtful = "Flagged or set aside"
     groups = {
-        "Flagged or set aside": why.is_not_null() | pl.col("Row").is_in(study.review.keep),
-        "Kept, but flagged": why.is_not_null() & ~is_aside,
+        doubtful: is_doubted | is_aside | pl.col("Row").is_in(study.review.keep),
+        "Kept, but flagged": is_doubted & ~is_aside,
         "Set aside": is_aside,
         **{capital(one): why.str.contains(one, literal=True) for one in reasons},
         "All records": pl.col("Fate").is_not_null(),
     }
-    return Listing("The records", rows, groups)
+    held = {title: part for title, part in groups.items() if rows.select(part.any()).item()}
+    if doubtful not in held:
+        held = {"All records": held.pop("All records")} | held
+    return Listing("The records", rows, held)
 
 
 def too_rare(inputs: Inputs) -> list[str]:
@@ -94,8 +101,9 @@ def predictors_preview(previewer: Previewer, study: Study, species: str | None) 
     inputs = previewer.inputs(study)
     if not inputs.predictors:
         return Preview(warnings=inputs.notices)
+    titles = titles_of(inputs.variables.names, inputs.sample.X, inputs.predictors)
     overlays = tuple(
-        Overlay(layer.name, layer, "classes" if layer.categorical else "suitability")
+        Overlay(titles.label(layer.name), layer, "classes" if layer.categorical else "suitability")
         for layer in inputs.predictors.layers
     )
     scene = Scene(overlays, (Dots("Records", inputs.sample.place, WHITE),))
@@ -150,10 +158,12 @@ def models_preview(previewer: Previewer, study: Study, species: str | None) -> P
         text.append(f"The model to be reported is {chosen}.")
     lead = "Each model is scored on records that it has not seen, then fitted to all of them."
     tables = {"": pl.DataFrame(rows)}
-    if study.fit_survey:
-        tables["What the surveys give each species"] = _surveyed(previewer.inputs(study))
-        text.append("Where a survey is fitted, the maps show the probability of presence.")
-    return Preview([lead, *text], tables=tables)
+    if not study.fit_survey:
+        return Preview([lead, *text], tables=tables)
+    inputs = previewer.inputs(study)
+    tables["What the surveys give each species"] = _surveyed(inputs)
+    text.append("Where a survey is fitted, the maps show a probability.")
+    return Preview([lead, *text], tables=tables, warnings=inputs.notices)
 
 
 def _surveyed(inputs: Inputs) -> pl.DataFrame:
