@@ -48,7 +48,7 @@ def assert_plain(page):
 
     # Advice names settings, and files have their own names.
     text = re.sub(r"\S+=\S+( \S+[}\]])*|\{.*?\}+|\S*(/|\.csv|\.tif)\S*|`.*?`", "", text)
-    internal = r"\b(meanw|lpt|p10|auc|lqh?p?|maxent_\w+|max_\w+|nearest_\w+|esm_\w+)\b"
+    internal = r"\b(meanw|tgob|pw-ooa|lpt|p10|auc|lqh?p?|maxent_\w+|max_\w+|nearest_\w+|esm_\w+)\b"
     assert not re.findall(internal, text)
     assert not re.findall(
         r"(?<![\w.,])(?<!to )(?<!and )1 (?!species|is|as|plus)[a-z]{2,}[^s ]s\b", text
@@ -68,9 +68,15 @@ def test_a_report_opens_with_its_map_and_three_sentences(ran):
     opening = re.search(r'id="summary".*?</section>', page, re.S)
     assert opening.start() < page.index("<h2")
     assert ("<image" in opening[0]) == bool(ran.study.predictors)
-    if len(ran.species) == 1:
-        lead = prose(opening[0].partition('class="lead">')[2]).strip()
-        assert len(re.findall(r"\.(?:\s|$)", lead)) == 3
+    lead = prose(opening[0].partition('class="lead">')[2]).strip()
+    assert len(re.findall(r"\.(?:\s|$)", lead)) == 3
+
+
+def test_a_cause_has_one_caution_and_corrected_effort_says_so(ran):
+    for chapter in page_of(ran.out).split('<details class="species"'):
+        causes = re.findall(r'class="concern">.*?<b>(.*?)</b>', chapter, re.S)
+        assert len(set(causes)) == len(causes)
+        assert ("Sampling effort, corrected" in causes) == ("It is corrected, by" in chapter)
 
 
 def test_no_legend_has_a_colour_twice(ran):

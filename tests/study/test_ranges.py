@@ -187,7 +187,7 @@ def test_a_model_that_does_not_beat_chance_gets_no_area_and_no_part_in_richness(
     assert found[real]["range_km2"]["today"] > 0 and found[random]["range_km2"] is None
     assert "km²" in wording.of_species(results, real)
     assert "km²" not in wording.of_species(results, random)
-    assert "1 clearly beat chance" in wording.of_study(results)[0]
+    assert "1 of them beat chance" in wording.of_study(results)[2]
     in_range = results[real].map(kind="range").values
     np.testing.assert_array_equal(read(results.richness["current"]), in_range)
     assert f"do not beat chance: {random}" in cli("run", study.out / "study.toml")[1]

@@ -42,7 +42,7 @@ def by_cost(caveats: Iterable[str]) -> list[str]:
 
 def concerns(findings: Sequence[Finding], caveats: Sequence[str] = ()) -> list[Concern]:
     """One for each cause of a problem or caution. Problems come first."""
-    is_corrected = any(_code_of(one.advice) == "corrected" for one in findings)
+    is_corrected = any("corrected" in _codes_in(one.advice) for one in findings)
     raised: dict[str, list[Finding]] = {cause: [] for cause in CAUSES}
     for one in sorted(findings, key=lambda one: -LEVELS.index(one.level)):
         if one.ran and one.level != "ok":
@@ -56,9 +56,12 @@ def concerns(findings: Sequence[Finding], caveats: Sequence[str] = ()) -> list[C
     return sorted(gathered, key=lambda concern: concern.level != "problem")
 
 
-def _code_of(text: str) -> str:
-    return text.code if isinstance(text, Message) else ""
+def _codes_in(text: object) -> list[str]:
+    """A message's own code, and then those of the messages inside it."""
+    if not isinstance(text, Message):
+        return []
+    return [text.code, *(code for part in text.values.values() for code in _codes_in(part))]
 
 
 def _cause_of(text: str) -> str:
-    return code if (code := _code_of(text)) in CAUSES else "other"
+    return next((code for code in _codes_in(text)[:1] if code in CAUSES), "other")

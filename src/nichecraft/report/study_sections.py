@@ -26,8 +26,7 @@ def _overview_of(results: FinishedRun, name: str) -> dict[str, object]:
     row: dict[str, object] = {
         "Species": name,
         f"{wording.site_noun(results.inputs).capitalize()}s": results.species[name].presences,
-        "AUC": as_score(scores["auc"]),
-        "95% interval": Figures(f"{scores['auc_low']:.2f}–{scores['auc_high']:.2f}"),
+        "AUC (95%)": with_interval(scores, "auc"),
     }
     if results.inputs.survey is not None:
         row["Survey AUC"] = with_interval(surveyed, "auc") if surveyed else as_score(np.nan)
@@ -45,8 +44,8 @@ def _overview_of(results: FinishedRun, name: str) -> dict[str, object]:
     if results.maps:
         row["Range, km² (95%)"] = Figures(ranges.range_cell(results, name))
     return row | {
-        "Correction": modelled.correction.method,
-        "Main predictor": max(importance, key=importance.__getitem__),
+        "Correction": wording.correction_title(modelled.correction.method),
+        "Main predictor": results.titles.label(max(importance, key=importance.__getitem__)),
         "Audit": _worst(results.species[name].findings),
     }
 
@@ -84,7 +83,7 @@ def corrections_section(results: FinishedRun) -> Iterator[Section]:
     points: dict[str, list[tuple[float, float]]] = {}
     for one in compared.values():
         for method, gain in one.gains.items():
-            points.setdefault(method, []).append((one.prevalence, gain))
+            points.setdefault(wording.correction_title(method), []).append((one.prevalence, gain))
     methods = list(dict.fromkeys(method for one in compared.values() for method in one.auc))
     arrays = {method: np.array(pairs) for method, pairs in points.items()}
     series = tuple(Series("points", xy[:, 0], xy[:, 1], method) for method, xy in arrays.items())
@@ -92,9 +91,13 @@ def corrections_section(results: FinishedRun) -> Iterator[Section]:
     figures = [Plot(caption, "Prevalence", "Gain in AUC", series)] if series else []
     rows = []
     for name, one in compared.items():
-        aucs = {method: as_score(one.auc.get(method, np.nan)) for method in methods}
+        aucs = {
+            wording.correction_title(method).capitalize(): as_score(one.auc.get(method, np.nan))
+            for method in methods
+        }
+        chosen = one.chosen and wording.correction_title(one.chosen)
         rows.append(
-            {"Species": name, "Prevalence": as_score(one.prevalence), **aucs, "Chosen": one.chosen}
+            {"Species": name, "Prevalence": as_score(one.prevalence), **aucs, "Chosen": chosen}
         )
     table = Table.of(rows, "AUC under each correction, on one test set")
     text = list(dict.fromkeys(one.note for one in compared.values() if not one.chosen))

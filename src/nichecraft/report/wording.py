@@ -76,10 +76,10 @@ def headline(modelled: Modelled) -> str:
 
 
 def notes(results: FinishedRun) -> list[str]:
-    """What became of the records and the species."""
-    most, found = results.study.report.most_species, []
-    if len(results.modelled) == 1:
-        found.append(of_records(results.inputs, results.study.report.hide_places))
+    """What the opening leaves out about the whole study."""
+    most = results.study.report.most_species
+    found = _of_surveys(list(results.modelled.values())) if len(results.modelled) > 1 else []
+    found.append(of_records(results.inputs, results.study.report.hide_places))
     if len(results.modelled) > most:
         found.append(
             Message(
@@ -158,7 +158,8 @@ def of_detection(detection: Detection) -> str:
 
 
 def of_species(results: FinishedRun, name: str) -> str:
-    return " ".join([*opening(results, name), details(results, name)])
+    """Two paragraphs, on a line each."""
+    return f"{' '.join(opening(results, name))}\n{details(results, name)}"
 
 
 def opening(results: FinishedRun, name: str) -> list[str]:
@@ -174,7 +175,10 @@ def opening(results: FinishedRun, name: str) -> list[str]:
         filter(None, [f"{name} was modelled from {sites}", ranges.of_range(results, name)])
     )
     scores = modelled.scores
-    ability = "" if modelled.fails_null_test else f"is {verdict(modelled)} at ranking places, and "
+    ability = f"is {verdict(modelled)} at ranking places, "
+    ability += "and " if modelled.beats_chance and verdict(modelled) != "weak" else "but "
+    if modelled.fails_null_test:
+        ability = ""
     tested = (
         f"On records that it had not seen, the model {ability}{against_chance(modelled)}; its area "
         f"under the curve (AUC) is {scores['auc']:.2f}, with a 95% interval of "
@@ -229,38 +233,41 @@ def details(results: FinishedRun, name: str) -> str:
 
 def _how_many_beat_chance(tests: Sequence[NullTest]) -> str:
     passed = sum(test.is_passed for test in tests)
-    count = f"{passed:,}" if passed else "none"
+    count = "all" if passed == len(tests) else f"{passed:,}" if passed else "none"
     if all(test.keeps_clustering for test in tests):
-        return f"Allowing for the records' clustering, {count} clearly beat chance."
+        return f"Allowing for the records' clustering, {count} of them beat chance."
     return f"In a test that could not allow for the records' clustering, {count} beat chance."
 
 
 def of_study(results: FinishedRun) -> list[str]:
+    """The sentences that open the report."""
     modelled = results.modelled
-    records = of_records(results.inputs, results.study.report.hide_places)
     if len(modelled) == 1:
         return opening(results, *modelled)
-    found = f"{len(modelled):,} of {len(results.species):,} species could be modelled."
-    if modelled:
-        aucs = [one.scores["auc"] for one in modelled.values()]
-        found += (
-            " On records that the models had not seen, the median area under the curve (AUC) is "
-            f"{np.median(aucs):.2f} ({min(aucs):.2f} to {max(aucs):.2f}), where 0.5 is a coin's "
-            "score and 1 is perfect."
-        )
-        if tests := [one.checks.null_test for one in modelled.values() if one.checks.null_test]:
-            found += f" {_how_many_beat_chance(tests)}"
-        further = ""
-        if surveyed := [
-            one.fit.survey_metrics[one.final_model]["auc"]
-            for one in modelled.values()
-            if one.fit.survey_metrics
-        ]:
-            further += f" On the independent survey the median is {np.median(surveyed):.2f}."
-        further += _of_fitted_surveys(list(modelled.values()))
-        scales = scales_in_words(one.scale for one in modelled.values())
-        records = joined([f"The models give {scales}.{further}", records])
-    return [found, records]
+    if not modelled:
+        return ["No species could be modelled."]
+    count = f"{len(modelled):,} of {len(results.species):,}"
+    if len(modelled) == len(results.species):
+        count = f"all {len(modelled):,}"
+    scales = scales_in_words(one.scale for one in modelled.values())
+    aucs = [one.scores["auc"] for one in modelled.values()]
+    sentences = [
+        f"Models were fitted for {count} species, and give {scales}.",
+        "On records that they had not seen, the median area under the curve (AUC) is "
+        f"{np.median(aucs):.2f} ({min(aucs):.2f} to {max(aucs):.2f}), where a coin scores 0.5 and "
+        "a perfect model 1.",
+    ]
+    if tests := [one.checks.null_test for one in modelled.values() if one.checks.null_test]:
+        sentences.append(_how_many_beat_chance(tests))
+    return sentences
+
+
+def _of_surveys(modelled: Sequence[Modelled]) -> list[str]:
+    aucs = [
+        one.fit.survey_metrics[one.final_model]["auc"] for one in modelled if one.fit.survey_metrics
+    ]
+    scored = f"On the independent survey, the median AUC is {np.median(aucs):.2f}." if aucs else ""
+    return list(filter(None, [scored, _of_fitted_surveys(modelled)]))
 
 
 def _of_fitted_surveys(modelled: Sequence[Modelled]) -> str:
@@ -273,7 +280,7 @@ def _of_fitted_surveys(modelled: Sequence[Modelled]) -> str:
         return ""
     records, survey, both = np.mean(aucs, axis=0)
     return (
-        f" At held-out sites of the fitted survey, the mean AUC is {records:.2f} from the records "
+        f"At held-out sites of the fitted survey, the mean AUC is {records:.2f} from the records "
         f"alone, {survey:.2f} from the survey alone and {both:.2f} from both."
     )
 
