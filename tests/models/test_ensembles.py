@@ -86,3 +86,16 @@ def test_the_default_is_a_quarter_at_an_average_place_whatever_the_prevalence():
         scores = DefaultEnsemble().fit(np.vstack([found, land]), y).predict_proba(land)[:, 1]
         assert scores[np.abs(land[:, 0] - 0.5) < 0.05].mean() == pytest.approx(0.25, abs=0.05)
         assert metrics.cor(land[:, 0] > 0.5, scores) > 0.5
+
+
+def test_maxents_share_of_a_large_background_gives_the_same_niche(monkeypatch):
+    rng = np.random.default_rng(0)
+    land = rng.normal(size=(10_000, 3))
+    density = np.exp(-(((land[:, :2] - 1) / 0.3) ** 2).sum(axis=1) / 2)
+    found = land[rng.choice(len(land), 300, p=density / density.sum())]
+    X, y = np.vstack([found, land]), np.repeat([1, 0], [300, len(land)])
+    some = DefaultEnsemble().fit(X, y).scorer_.members[0]
+    monkeypatch.setattr("nichecraft.models.default._MAXENT_BACKGROUND", len(land))
+    whole = DefaultEnsemble().fit(X, y).scorer_.members[0]
+    np.testing.assert_array_equal(some.limits, whole.limits)
+    assert 0 < np.abs(some(found.T) - whole(found.T)).mean() < 0.01

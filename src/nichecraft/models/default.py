@@ -1,5 +1,6 @@
 """The model that a study uses unless it names another."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,21 +8,24 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
+from nichecraft.models.drawing import even_counts
 from nichecraft.models.joint import fit_joint
 from nichecraft.models.maxent.estimator import Maxent
 from nichecraft.models.maxent.lambdas import Lambdas
+from nichecraft.models.maxent.penalties import automatic_classes
 from nichecraft.models.scorers.additive import Additive
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.models.scorers.network import AdjustedNetwork, Network
-from nichecraft.models.trees.boosted import BoostedTrees
-from nichecraft.models.trees.forests import ExtraTrees
+from nichecraft.models.scorers.perceptron import logistic_in_place
+from nichecraft.models.trees.voting import grow_votes
 
 _LEAST_SPREAD = 0.01
 _VOTES_WITH_JOINT = {"maxent": 1.0, "extra_trees": 1.5, "joint": 2.0}
+_VOTES_ALONE = {"maxent": 1.5, "extra_trees": 1.5, "network": 1.0}
 _MULTIPLIER, _MULTIPLIER_WITH_JOINT = 1.5, 2.5
-_EXTRA_TREES: dict[str, Any] = {"trees": 300, "min_leaf": 1}
-_BOOSTED_TREES: dict[str, Any] = {"trees": 100, "splits": 2, "learning_rate": 0.05}
+_MOST_CANDIDATES = 12
+_MAXENT_BACKGROUND = 2500
 # Most species occupy a small part of their area, so suitability starts well above the average.
 _RATIO_AT_A_HALF = 3.0
 
@@ -42,8 +46,8 @@ class DefaultEnsemble(SuitabilityModel):
     over the background, so that the boldest does not drown the others. Suitability is r / (3 + r):
     0.25 is an average place and 0.5 is three times as good, in every fold and scenario.
 
-    In a study of several species the network is their joint model, and counts most. A species
-    on its own gets boosted trees as a fourth member instead.
+    In a study of several species the network is their joint model, and counts most. For a
+    species on its own, Maxent also has thresholds, and the trees try more predictors.
 
     Parameters
     ----------
@@ -64,7 +68,7 @@ class DefaultEnsemble(SuitabilityModel):
     >>> y = abs(X[:, 0] - 1) < 0.5  # found where the first predictor is near 1
     >>> model = DefaultEnsemble().fit(X, y)
     >>> list(model.weights_)
-    ['maxent', 'extra_trees', 'network', 'brt']
+    ['maxent', 'extra_trees', 'network']
     """
 
     joint: JointPart | None = None
@@ -75,61 +79,92 @@ class DefaultEnsemble(SuitabilityModel):
         self.random_state = random_state
 
     def _fit(self, training: Training) -> Scorer:
-        rng, layers = self._rng(), np.ascontiguousarray(training.X.T)
-        background, weight = ~training.present, training.weight[~training.present]
-        multiplier = _MULTIPLIER_WITH_JOINT if self.joint else _MULTIPLIER
-        lambdas = _maxent(training, rng, multiplier)
-        maxent = lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
-        trees = ExtraTrees(**_EXTRA_TREES).fit_training(training, rng)
-        members = {"maxent": maxent, "extra_trees": trees.scorer_}
-        members["joint" if self.joint else "network"] = self._network(training, layers, rng)
-        if not self.joint:
-            boosted = BoostedTrees(**_BOOSTED_TREES)
-            members["brt"] = boosted.fit_training(training, rng).scorer_
-
-        scores = np.array(
-            [trees.out_of_bag_ if one is trees.scorer_ else one(layers) for one in members.values()]
-        )
-        spreads = np.sqrt(np.diag(np.cov(scores[:, background], aweights=weight, ddof=0)))
-        votes = np.array([_VOTES_WITH_JOINT[name] if self.joint else 1 for name in members])
-        blend = Blend(votes / (spreads + _LEAST_SPREAD), odds_divisor=_RATIO_AT_A_HALF)
-        self.out_of_bag_ = blend(scores)
-        self.weights_ = dict(
-            zip(members, (blend.weights / blend.weights.sum()).tolist(), strict=True)
-        )
-        settings = {
-            "maxent": {"multiplier": multiplier},
-            "extra_trees": _EXTRA_TREES,
-            "brt": _BOOSTED_TREES,
-            "joint": {"adjusted": bool(self.joint and not self.joint.shares_effort)},
-        }
-        self.member_settings_ = {
-            name: {"votes": vote} | settings.get(name, {})
-            for name, vote in zip(members, votes.tolist(), strict=True)
-        }
-        return Combined(tuple(members.values()), blend)
-
-    def _network(self, training: Training, layers: Floats, rng: np.random.Generator) -> Scorer:
+        rng, layers = self._rng(), np.ascontiguousarray(training.X.T, np.float32)
         background, weight = ~training.present, training.weight
         network, shares_effort = self.joint or (_network_alone(training, rng), True)
-        log_density = network(layers)
+        log_ratio = network(layers)
+        ratio = np.exp(np.minimum(log_ratio - _log_average(log_ratio, training), 100))
+        chance = _chance_of_use(training, ratio, rng)
+
         adjustment = Additive.of([], 0.0, len(layers), "identity")
         if not shares_effort:
             # Maxent on background that is tilted by the network fits only what that leaves out.
-            tilt = weight * np.exp(log_density - log_density[background].max())
-            tilted = np.where(background, tilt / tilt[background].mean() + 1e-12, weight)
-            lambdas = _maxent(replace(training, weight=tilted), rng, _MULTIPLIER)
+            tilt = weight * ratio / weight[background].mean() + 1e-12
+            tilted = replace(training, weight=np.where(background, tilt, weight))
+            lambdas = _maxent(_used(tilted, chance), rng, _MULTIPLIER)
             adjustment = lambdas.scorer(training.names, "identity", 0.0, True)
-        log_density = (log_density + adjustment(layers))[background]
-        top = log_density.max()
-        average = top + np.log(np.average(np.exp(log_density - top), weights=weight[background]))
-        return AdjustedNetwork(
-            network, replace(adjustment, intercept=adjustment.intercept - average)
-        )
+            log_ratio += adjustment(layers)
+        average = _log_average(log_ratio, training)
+        adjustment = replace(adjustment, intercept=adjustment.intercept - average)
+
+        votes, multiplier = _VOTES_WITH_JOINT, _MULTIPLIER_WITH_JOINT
+        candidates = math.isqrt(len(layers))
+        if not self.joint:
+            votes, multiplier = _VOTES_ALONE, _MULTIPLIER
+            candidates = max(candidates, min(len(layers) // 2, _MOST_CANDIDATES))
+        lambdas = _maxent(_used(training, chance), rng, multiplier, thresholds=not self.joint)
+        maxent = lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
+        trees, out_of_bag = grow_votes(training, candidates, rng)
+
+        scores = np.array([maxent(layers), out_of_bag, logistic_in_place(log_ratio - average)])
+        covariance = np.cov(scores[:, background], aweights=weight[background], ddof=0)
+        shares = np.array(list(votes.values())) / (np.sqrt(np.diag(covariance)) + _LEAST_SPREAD)
+        blend = Blend(shares, odds_divisor=_RATIO_AT_A_HALF)
+        self.out_of_bag_ = blend(scores)
+        self.weights_ = dict(zip(votes, (shares / shares.sum()).tolist(), strict=True))
+        settings: dict[str, dict[str, Any]] = {
+            "maxent": {"multiplier": multiplier},
+            "extra_trees": {"trees": len(trees.sizes), "candidates": candidates},
+            "joint": {"adjusted": not shares_effort},
+        }
+        self.member_settings_ = {
+            name: {"votes": vote} | settings.get(name, {}) for name, vote in votes.items()
+        }
+        return Combined((maxent, trees, AdjustedNetwork(network, adjustment)), blend)
 
 
-def _maxent(training: Training, rng: np.random.Generator, multiplier: float) -> Lambdas:
-    return Maxent(multiplier=multiplier).fit_training(training, rng).lambdas_
+class _RoughMaxent(Maxent):
+    """The last steps to the optimum take half of the time, and do not show in a blend."""
+
+    _tolerance = 0.1
+
+
+def _maxent(
+    training: Training, rng: np.random.Generator, multiplier: float, thresholds: bool = False
+) -> Lambdas:
+    features = automatic_classes(training.weight[training.present].sum())
+    maxent = _RoughMaxent(features=features + ("t" if thresholds else ""), multiplier=multiplier)
+    return maxent.fit_training(training, rng).lambdas_
+
+
+def _log_average(log_density: Floats, training: Training) -> float:
+    """The logarithm of a density's mean over the background."""
+    values, weight = log_density[~training.present], training.weight[~training.present]
+    top = values.max()
+    return float(top + np.log(np.average(np.exp(values - top), weights=weight)))
+
+
+def _chance_of_use(training: Training, ratio: Floats, rng: np.random.Generator) -> Floats:
+    """A sample for Maxent: the chance that each of its rows had of being in it, and 0 for the rest.
+
+    Half of its background follows the network's `ratio`, so a narrow niche keeps its detail.
+    """
+    X, present = training.X, training.present
+    if np.count_nonzero(~present) <= 1.5 * _MAXENT_BACKGROUND:
+        return np.ones(len(X))
+    need = training.weight * (1 + ratio)
+    chance = np.minimum(need * (_MAXENT_BACKGROUND / need[~present].sum()), 1)
+    # Maxent adds the presences that its background lacks, and clamps at the extremes.
+    keys = np.einsum("ij,j", X, rng.random(X.shape[1]))
+    is_sure = present | np.isin(keys, keys[present]) | (chance == 1)
+    is_sure[X.argmin(axis=0)] = is_sure[X.argmax(axis=0)] = True
+    is_drawn = even_counts(chance, chance.sum(), rng) > 0
+    return np.where(is_sure, 1.0, chance * is_drawn)
+
+
+def _used(training: Training, chance: Floats) -> Training:
+    rows = training.rows(chance > 0)
+    return replace(rows, weight=rows.weight / chance[chance > 0])
 
 
 def _network_alone(training: Training, rng: np.random.Generator) -> Network:

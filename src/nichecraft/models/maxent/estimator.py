@@ -71,6 +71,8 @@ class Maxent(SuitabilityModel):
     [True, False]
     """
 
+    _tolerance = 1e-4
+
     def __init__(
         self,
         *,
@@ -181,7 +183,7 @@ class Maxent(SuitabilityModel):
         require_positive("multiplier", self.multiplier)
         self.feature_classes_ = self._classes(training.weight[training.present].sum())
         candidates = CandidateFeatures(training, self.feature_classes_, self.multiplier)
-        solution = solve(candidates)
+        solution = solve(candidates, self._tolerance)
         if not solution.converged:
             from sklearn.exceptions import ConvergenceWarning
 

@@ -10,8 +10,6 @@ from nichecraft.models.active_set import solve_l1_quadratic
 from nichecraft.models.maxent.candidates import CandidateFeatures
 from nichecraft.models.scorers.additive import CLASS, PRODUCT, VALUE, Additive
 
-# The optimality conditions must hold to this share of each feature's penalty.
-_TOLERANCE = 1e-4
 _MOST_STEPS = 200
 _NEWCOMERS = 12
 _HESSIAN_ROWS = 504
@@ -28,7 +26,8 @@ class Solution:
     converged: bool
 
 
-def solve(candidates: CandidateFeatures) -> Solution:
+def solve(candidates: CandidateFeatures, tolerance: float) -> Solution:
+    """The optimality conditions hold to within `tolerance` of each feature's penalty."""
     weight = candidates.background_weight
     mass: Floats = weight / weight.sum()
     features: Ints = np.zeros(0, dtype=np.int64)
@@ -37,9 +36,9 @@ def solve(candidates: CandidateFeatures) -> Solution:
     for _ in range(_MOST_STEPS):
         penalty = candidates.penalty[features]
         pull = candidates.target[features] - expected[features]
-        newcomers = _worst_violators(candidates, expected, features)
+        newcomers = _worst_violators(candidates, expected, features, tolerance)
         imbalance = np.abs(pull / penalty - np.sign(coefficients))
-        if converged := not len(newcomers) and bool((imbalance < _TOLERANCE).all()):
+        if converged := not len(newcomers) and bool((imbalance < tolerance).all()):
             break
         working = np.concatenate([features, newcomers])
         start = np.concatenate([coefficients, np.zeros(len(newcomers))])
@@ -58,12 +57,20 @@ def solve(candidates: CandidateFeatures) -> Solution:
     return Solution(features, coefficients, mass, gain, fit, converged)
 
 
-def _worst_violators(candidates: CandidateFeatures, expected: Floats, active: Ints) -> Ints:
+def _worst_violators(
+    candidates: CandidateFeatures, expected: Floats, active: Ints, tolerance: float
+) -> Ints:
     expected[active], kept = candidates.target[active], expected[active]
     ratio = np.empty(len(expected) // 2 + candidates.polynomials + 1)
     found = np.empty(len(ratio), dtype=np.int64)
     count = _peaks(
-        candidates.target, expected, candidates.penalty, candidates.polynomials, found, ratio
+        candidates.target,
+        expected,
+        candidates.penalty,
+        tolerance,
+        candidates.polynomials,
+        found,
+        ratio,
     )
     expected[active] = kept
     return found[np.argsort(-ratio[:count], kind="stable")[: _NEWCOMERS + len(active) // 4]]
@@ -174,13 +181,19 @@ def _fill_centred(
 
 @kernel
 def _peaks(
-    target: Floats, expected: Floats, penalty: Floats, unordered: int, found: Ints, ratio: Floats
+    target: Floats,
+    expected: Floats,
+    penalty: Floats,
+    tolerance: float,
+    unordered: int,
+    found: Ints,
+    ratio: Floats,
 ) -> int:
     """The worst feature of each unbroken run of violators: its neighbours are near copies."""
     count, in_run = 0, False
     for feature in range(len(target)):
         pull = abs(target[feature] - expected[feature])
-        if pull > penalty[feature] * (1 + _TOLERANCE):
+        if pull > penalty[feature] * (1 + tolerance):
             if not in_run:
                 ratio[count] = 0.0
                 count += 1

@@ -13,7 +13,7 @@ from nichecraft.models.scorers.perceptron import logistic_in_place
 
 VALUE, PRODUCT, STEP, CLASS, CURVE = range(5)
 Link = Literal["logistic", "cloglog", "exp", "identity"]
-_BLOCK = 512
+_BLOCK, _CHUNK = 512, 6144
 
 
 class Term(NamedTuple):
@@ -89,9 +89,13 @@ class Additive(Scorer, kind="additive"):
     def linear_predictor(self, layers: Floats) -> Floats:
         total = np.full(layers.shape[1], self.intercept)
         block = aligned_empty(self.predictors + 1, _BLOCK)
-        _add_terms(layers, self.limits, self.structure, self.numbers, block, total)
-        if len(self.curves):
-            _add_curves(layers, self.limits, self.structure, self.numbers, self.curves, total)
+        terms = self.limits, self.structure, self.numbers
+        for start in range(0, len(total) if len(self.structure) else 0, _CHUNK):
+            # One type of array halves the time that the kernels take to compile.
+            part = np.require(layers[:, start : start + _CHUNK], np.float64, ["C", "W"])
+            _add_terms(part, *terms, block, total[start : start + _CHUNK])
+            if len(self.curves):
+                _add_curves(part, *terms, self.curves, total[start : start + _CHUNK])
         return total
 
     def _score(self, layers: Floats) -> Floats:

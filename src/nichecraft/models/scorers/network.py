@@ -1,17 +1,33 @@
 """The scorer of a rectified network on the ranks of the predictors."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.compiled import kernel
+from nichecraft.compiled import aligned_empty, kernel
 from nichecraft.models.scorers.additive import Additive
 from nichecraft.models.scorers.base import Scorer
+from nichecraft.models.scorers.composite import Blend, Combined
+from nichecraft.models.scorers.lanes import (
+    LANES,
+    in_every_lane,
+    lanes_at,
+    padded,
+    plus_product,
+    rectified,
+    store_lanes,
+)
 from nichecraft.models.scorers.perceptron import logistic_in_place
 from nichecraft.storage import Stored
 
-_BLOCK = 256
+# Rows of a power of two would compete for the same lines of the cache.
+_CHUNK = 127 * LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +54,7 @@ class Ranks(Stored, kind="ranks"):
     def __call__(self, layers: Floats) -> Floats:
         """Features by cells, as float32."""
         features = np.repeat(self.bases[:, None], layers.shape[1], axis=1)
-        _add_ramps(np.ascontiguousarray(layers, np.float32), self.ramps, self.shapes, features)
+        _add_ramps(padded(layers, 1), self.ramps, self.shapes, features)
         return features
 
 
@@ -57,13 +73,66 @@ class Network(Stored, kind="network"):
 
     def __call__(self, layers: Floats) -> Floats:
         """Any layers after those that it was fitted on are passed over."""
-        layers = layers[: self.ranks.predictors]
-        total = np.zeros(layers.shape[1], dtype=np.float32)
-        unit = np.empty(_BLOCK, dtype=np.float32)
-        for start in range(0, len(total), 16 * _BLOCK):
-            part = slice(start, start + 16 * _BLOCK)
-            _add_units(self.ranks(layers[:, part]), self.hidden, self.output, unit, total[part])
-        return total.astype(np.float64)
+        layers, kin = layers[: self.ranks.predictors], _KIN.get({}).get(self)
+        total = kin.total_of(self, layers) if kin else None
+        return (self.totals(self.output[None], layers)[0] if total is None else total).astype(float)
+
+    def totals(self, outputs: Floats, layers: Floats) -> Floats:
+        """Its units, summed with each row of `outputs` as their weights; float32."""
+        hidden, outputs = padded(self.hidden, 1), padded(outputs, 1)
+        totals = np.empty((len(outputs), layers.shape[1]), dtype=np.float32)
+        units = aligned_empty(len(hidden), LANES // 2).view(np.float32)
+        for start in range(0, layers.shape[1], _CHUNK):
+            features = self.ranks(padded(layers[:, start : start + _CHUNK], LANES))
+            sums = np.empty((len(outputs), features.shape[1]), dtype=np.float32)
+            _run_units(features, hidden, outputs, units, sums)
+            totals[:, start : start + _CHUNK] = sums[:, : layers.shape[1] - start]
+        return totals
+
+    @cached_property
+    def units_key(self) -> bytes:
+        """Equal for networks that differ only in their `output`."""
+        parts = self.ranks.ramps, self.ranks.shapes, self.ranks.bases, self.hidden
+        return b"".join(part.tobytes() for part in parts)
+
+
+@dataclass
+class _Kin:
+    """Networks with the same units, and their totals for the first layers that one is given."""
+
+    networks: list[Network] = field(default_factory=list)
+    scored: tuple[Floats, Floats] | None = None
+
+    def total_of(self, network: Network, layers: Floats) -> Floats | None:
+        if self.scored is None:
+            outputs = np.array([one.output for one in self.networks])
+            self.scored = layers, network.totals(outputs, layers)
+        elif not np.array_equal(layers, self.scored[0]):
+            return None
+        return self.scored[1][self.networks.index(network)]
+
+
+_KIN = ContextVar[dict[Network, _Kin]]("kin")
+
+
+@contextmanager
+def sharing_units(scorers: Iterable[Scorer | Blend]) -> Iterator[None]:
+    """While these score the same cells, the units of a joint model are worked out once for all.
+
+    No score changes. The layers must not be overwritten meanwhile.
+    """
+    groups = defaultdict[bytes, _Kin](_Kin)
+    for scorer in scorers:
+        for member in scorer.members if isinstance(scorer, Combined) else [scorer]:
+            if isinstance(member, AdjustedNetwork):
+                groups[member.network.units_key].networks.append(member.network)
+    token = _KIN.set(
+        {one: kin for kin in groups.values() if kin.networks[1:] for one in kin.networks}
+    )
+    try:
+        yield
+    finally:
+        _KIN.reset(token)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +150,9 @@ class AdjustedNetwork(Scorer, kind="adjusted_network"):
         return self.adjustment.predictors
 
     def _score(self, layers: Floats) -> Floats:
-        return logistic_in_place(self.network(layers) + self.adjustment.linear_predictor(layers))
+        total = self.network(layers)
+        total += self.adjustment.linear_predictor(layers)
+        return logistic_in_place(total)
 
 
 @kernel
@@ -98,32 +169,33 @@ def _add_ramps(layers: Floats, ramps: Ints, shapes: Floats, features: Floats) ->
 
 
 @kernel
-def _add_units(
-    features: Floats, hidden: Floats, output: Floats, unit: Floats, total: Floats
+def _run_units(
+    features: Floats, hidden: Floats, outputs: Floats, units: Floats, totals: Floats
 ) -> None:
-    # BLAS would be as quick, but rounds a cell differently according to its place in the tile.
-    count = len(features)
-    for start in range(0, len(total), _BLOCK):
-        out = total[start : start + _BLOCK]
-        for number in range(len(output)):
-            weights = hidden[number]
-            for i in range(len(out)):
-                unit[i] = weights[0]
-            for first in range(0, count - count % 4, 4):
-                a, b = features[first, start:], features[first + 1, start:]
-                c, d = features[first + 2, start:], features[first + 3, start:]
-                u, v, w, z = (
-                    weights[first + 1],
-                    weights[first + 2],
-                    weights[first + 3],
-                    weights[first + 4],
-                )
-                for i in range(len(out)):
-                    unit[i] += (u * a[i] + v * b[i]) + (w * c[i] + z * d[i])
-            for rest in range(count - count % 4, count):
-                a, u = features[rest, start:], weights[rest + 1]
-                for i in range(len(out)):
-                    unit[i] += u * a[i]
-            weight = output[number]
-            for i in range(len(out)):
-                out[i] += weight * max(unit[i], np.float32(0))
+    last = len(hidden) - 1
+    for cell in range(0, features.shape[1], LANES):
+        # Three units at a time fill the registers of a processor without AVX-512.
+        for first in range(0, len(hidden), 3):
+            i, j, k = (
+                np.uint32(first),
+                np.uint32(min(first + 1, last)),
+                np.uint32(min(first + 2, last)),
+            )
+            a, b, c = (
+                in_every_lane(hidden[i, 0]),
+                in_every_lane(hidden[j, 0]),
+                in_every_lane(hidden[k, 0]),
+            )
+            for feature in range(len(features)):
+                x, column = lanes_at(features, feature, cell), np.uint64(feature + 1)
+                a = plus_product(a, hidden[i, column], x)
+                b = plus_product(b, hidden[j, column], x)
+                c = plus_product(c, hidden[k, column], x)
+            store_lanes(units, i, 0, rectified(a))
+            store_lanes(units, j, 0, rectified(b))
+            store_lanes(units, k, 0, rectified(c))
+        for species in range(len(outputs)):
+            total = in_every_lane(0)
+            for unit in range(len(hidden)):
+                total = plus_product(total, outputs[species, unit], lanes_at(units, unit, 0))
+            store_lanes(totals, species, cell, total)

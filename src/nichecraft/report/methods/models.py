@@ -188,7 +188,7 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
     )
     phrases = {
         "maxent": f"{maxent} with regularisation multiplier {members['maxent']['multiplier']:g}",
-        "extra_trees": f"{members['extra_trees']['trees']} {trees}",
+        "extra_trees": f"{span(one['members']['extra_trees']['trees'] for one in details)} {trees}",
     }
     if is_joint:
         phrases["joint"] = (
@@ -199,7 +199,7 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
             phrases["joint"] += f" and adjusted{some} to the species' own effort by a Maxent term"
     else:
         phrases["network"] = f"{network}, fitted to the species alone"
-        phrases["brt"] = f"{members['brt']['trees']} {_named(run, entry_for('brt'))}"
+        phrases["maxent"] += " and threshold features"
     votes = in_words([f"{members[name]['votes']:g}" for name in phrases])
     if len({members[name]["votes"] for name in phrases}) == 1:
         votes = "equal"
