@@ -387,8 +387,10 @@ def envelopes(ran):
 def members(ran, count, described):
     fitted, texts = default_of(ran), parts(described)
     scorers, is_joint = fitted.scorer.members, "joint_species" in fitted.details
-    assert int(count) == len(texts) == len(scorers) == (3 if is_joint else 4)
-    assert texts[0] == f"Maxent with regularisation multiplier {2.5 if is_joint else 1.5}"
+    assert int(count) == len(texts) == len(scorers) == 3
+    assert texts[0] == "Maxent with regularisation multiplier " + (
+        "2.5" if is_joint else "1.5 and threshold features"
+    )
     assert texts[1] == f"{len(scorers[1].sizes)} down-sampled extremely randomised trees"
     works = [*MAXENT, "Geurts et al. 2006", "Ryckewaert et al. 2026"]
     if is_joint:
@@ -396,14 +398,13 @@ def members(ran, count, described):
         assert ("adjusted" in texts[2]) == (only(each(ran, "bias")) in ("observer", "pw-ooa"))
         return works
     assert texts[2].endswith("the species alone")
-    assert texts[3] == f"{len(scorers[3].sizes)} boosted regression trees"
-    return [*works, "Elith et al. 2008"]
+    return works
 
 
 @statement(r"They had (.+) votes")
 def votes(ran, stated):
     is_joint = "joint_species" in default_of(ran).details
-    assert items(stated) == (["1", "1.5", "2"] if is_joint else ["equal"])
+    assert items(stated) == (["1", "1.5", "2"] if is_joint else ["1.5", "1.5", "1"])
 
 
 @statement(r"Each weight was in proportion to .+ at the (.+), which gave (.+)")

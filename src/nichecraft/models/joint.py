@@ -18,8 +18,6 @@ MANY_SPECIES = 60
 _LEARNING_RATE, _INPUT_NOISE, _DROPOUT = 0.015, 0.2, 0.2
 # The weight decay at this many presences. More data need less of a prior.
 _DECAY, _USUAL_PRESENCES = 5e-3, 4000
-# One species alone has no others to steady it.
-_DECAY_ALONE = 2.0
 # Above 1, well-recorded species shape the shared units more, and rare ones are shrunk more.
 _SPECIES_WEIGHT_POWER = 1.3
 _LEAST_STEPS, _MOST_STEPS = 80, 750
@@ -147,8 +145,6 @@ def _train(
     (steps, rows), species, batch = batches.shape, len(counts), min(_BATCH, sites)
     importance = (counts / counts.mean()) ** _SPECIES_WEIGHT_POWER / counts
     decay = _DECAY * (_USUAL_PRESENCES / float(counts.sum())) ** 0.5
-    if species == 1:
-        decay *= _DECAY_ALONE
     networks, width = _SHAPE_ALONE if species == 1 else _SHAPE_TOGETHER
 
     split = networks * width * features.shape[1]

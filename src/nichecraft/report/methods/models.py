@@ -201,8 +201,6 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
         phrases["network"] = f"{network}, fitted to the species alone"
         phrases["maxent"] += " and threshold features"
     votes = in_words([f"{members[name]['votes']:g}" for name in phrases])
-    if len({members[name]["votes"] for name in phrases}) == 1:
-        votes = "equal"
     weights = in_words(
         [span((one["weights"][name] for one in details), as_percent) for name in phrases]
     )
