@@ -34,8 +34,9 @@ def grow_votes(
             for rows in (np.flatnonzero(present), np.flatnonzero(~present))
         ]
     ).astype(np.uint32)
-    cuts = _cuts(layers.take(drawn[: 1 + 1024 // draws].ravel(), axis=1), training.categorical)
-    starts, cuts = np.cumsum([0, *map(len, cuts)]), np.concatenate(cuts)
+    sample = layers.take(drawn[: 1 + 1024 // draws].ravel(), axis=1)
+    by_predictor = _cuts(sample, training.categorical)
+    starts, cuts = np.cumsum([0, *map(len, by_predictor)]), np.concatenate(by_predictor)
     sizes, splits = np.zeros(trees, dtype=np.int64), np.empty((drawn.size, 3), dtype=np.uint32)
     in_bag = np.zeros((3, len(present)), dtype=np.int32)
     _grow(
