@@ -34,9 +34,10 @@ def test_any_value_survives_its_form(project):
         tuning={"grid": {"maxent_lq": {"features": ["l", "lq"]}}},
         layers={"no_data": {"rainfall": [-9999, 0.5], "soil_ph": []}},
         filters={"where": {"odd name.": ["a, b", "1..2"]}, "months": [5, 6]},
-        maps={"thresholds": ["p10", 0.5], "extras": ["mess"]},
+        maps={"thresholds": ["p10", 0.5, "maxent_lq:0.25"], "extras": ["mess"]},
         reading={"separator": "\t", "decimal": ","},
         cleaning={"set_aside": []},
+        review={"remove": [3], "marks": {3: "0123456789ab"}},
         thinning={"method": "distance", "distances_km": [0.123456789, 1e-7]},
     )
     study.save(project / "study.toml")
@@ -44,16 +45,12 @@ def test_any_value_survives_its_form(project):
         form = Form(Project(project), step)
         form.enter(form.entries)
         assert form.draft == {}
-        form.draft = {name: texts for name, texts in form.entries.items() if name != "records"}
-        assert form.study().model_dump() == study.model_dump()
-
-
-def test_row_numbers_and_species_do_not_outlast_their_file(project):
-    Study.load(project / "study.toml", review={"remove": [3]}).save(project / "study.toml")
-    for step in ("project", "records"):
-        form = Form(Project(project), step_called(step))
-        form.enter(form.entries | {"records": ["other.csv"]})
-        assert form.study().review.remove == form.study().species == ()
+    controls = (control for step in STEPS for control in step.controls)
+    settings = study.model_dump()
+    for control in controls:
+        owner, key = settings.get(control.group, settings), control.name.rpartition(".")[2]
+        owner[key] = control.read(control.written(owner[key], project), project)
+    assert Study(**settings).model_dump() == study.model_dump()
 
 
 @pytest.mark.parametrize(

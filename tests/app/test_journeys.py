@@ -157,6 +157,7 @@ def test_a_restart_keeps_results_drafts_and_undo_and_marks_what_is_stale(start_a
     expect(user.preview).to_contain_text("Changed since these results: Constraints and folds.")
     expect(page.locator("[data-step=results]")).to_contain_text("out of date", use_inner_text=True)
     expect(page.locator("[data-step=area]")).to_contain_text("not applied", use_inner_text=True)
+    user.press("Undo: Area method")
     user.press("Undo: Constraints and folds")
     expect(user.preview).not_to_contain_text("Out of date")
     assert Study.load(project / "study.toml").partition.folds == 5

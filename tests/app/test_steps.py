@@ -132,6 +132,7 @@ def test_pseudo_absences_are_shown_and_the_table_is_downloaded(user_and_study, t
     user.set("sampling.count", "77")
     expect(user.preview).to_contain_text("compared with 77 pseudo-absences")
     table = pl.read_csv(user.download(user.page.get_by_role("link", name="extracted"), tmp_path))
+    assert table["present"].to_list().count(0) == 77
     assert set(table["species"]) == {"Virtual species 1"} and "rainfall" in table.columns
 
 

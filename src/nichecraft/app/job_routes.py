@@ -6,27 +6,30 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from nichecraft.app import work
+from nichecraft.app import views, work
 from nichecraft.app.controls import Control
 from nichecraft.app.fields import FormField
+from nichecraft.app.file_choices import for_other_records
 from nichecraft.app.forms import lacking, tidied
 from nichecraft.app.jobs import Job
 from nichecraft.app.problems import Problem
 from nichecraft.app.project import Entered, OpenProject, Project
 from nichecraft.app.rendering import go_to, refresh, respond
 from nichecraft.errors import InputError, NichecraftError
+from nichecraft.fingerprints import stamp
 from nichecraft.records import GbifQuery
-from nichecraft.records.counts import holds_counts
 from nichecraft.study.settings import Study
-from nichecraft.workspace.folder import OCCURRENCES, USUAL_RECORDS
+from nichecraft.workspace.folder import OCCURRENCES, RESULTS_FILE, USUAL_RECORDS, finish_publishing
 
 router = APIRouter(prefix="/projects/{key}")
 TO_FETCH = "from_a_name"
 _GBIF = [Control.of(GbifQuery, f"gbif.{name}") for name in GbifQuery.model_fields]
 
 
-def start_run(project: Project) -> None:
+def start_run(project: Project, goes_on: bool = False) -> None:
     with project.lock:
+        if not (project.is_busy or goes_on):
+            project.results_before = stamp(project.root / RESULTS_FILE)
         if (entries := project.drafts.get(TO_FETCH)) and _awaits_inputs(project):
             project.require_idle()
             project.job = Job("The run", "results", work.start_job, project.root, entries)
@@ -38,7 +41,7 @@ def _awaits_inputs(project: Project) -> bool:
     """Neither fetching nor the user has given them yet."""
     study = project.study
     has_no_layers = "predictors" in lacking(study)
-    return not project.last_change or (
+    return not project.has_applied or (
         has_no_layers and study.records == project.root / USUAL_RECORDS
     )
 
@@ -59,17 +62,26 @@ def _ready(project: Project) -> Study:
 
 @router.get("/job")
 def job_status(project: OpenProject, step: str = "", watched: bool = False) -> Response:
-    """A page that saw the job running is loaded again when it ends, if it shows the outcome."""
-    job = project.job
-    if job and watched and not project.is_busy and step in (job.step, "report"):
-        return refresh()
-    return respond("job.html", project=project, job=job, here=step)
+    """A page that saw the job running is told when it ends, and keeps whatever is being typed."""
+    has_ended = watched and not project.is_busy
+    if has_ended:
+        project.dismiss_job_of(step)
+    response = respond("job.html", project=project, job=project.job, here=step)
+    if has_ended:
+        response.headers["HX-Trigger"] = "jobEnded"
+    return response
 
 
 @router.post("/job/cancel")
 def cancel(project: OpenProject) -> Response:
-    if project.job:
-        project.job.cancel()
+    """A run that has replaced the last results must go on, or there would be none to see."""
+    if not (job := project.job):
+        return refresh()
+    job.cancel()
+    finish_publishing(project.root)
+    if job.step == "results" and views.await_drawing(project.root, project.results_before):
+        start_run(project, goes_on=True)
+        return refresh("It is too late to cancel: the run has written its results.")
     return refresh()
 
 
@@ -109,11 +121,8 @@ def fetch(project: OpenProject, posted: Entered) -> Response:
         changes: dict[str, Any] = dict(files)
         if "target_group" in files:
             changes["use_target_group"] = True
-        if "records" in files:
-            changes |= {"species": (), "review": {}}
-            if holds_counts(project.study.target_group):  # they were counted round other records
-                changes.setdefault("target_group", None)
-        project.apply(project.study.changed(**changes), "Fetched from GBIF")
+        study = for_other_records(project.study) if "records" in files else project.study
+        project.apply(study.changed(**changes), "Fetched from GBIF")
         return notice
 
     try:

@@ -45,6 +45,9 @@ class Job:
         """Files are written whole or not at all, so the work can be cut off anywhere."""
         self._cancelled = True
         self._process.kill()
+        self.wait()
+
+    def wait(self) -> None:
         self._listener.join()
 
     def _listen(self) -> None:

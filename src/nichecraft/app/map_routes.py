@@ -135,6 +135,7 @@ def legend(shown: OpenScene, index: Number) -> dict[str, Any]:
     limits = overlay.limits or ((float(known.min()), float(known.max())) if len(known) else (0, 1))
     if overlay.threshold is not None:
         key["threshold"] = overlay.threshold
+        key["kept_as"] = overlay.other_model and f"{overlay.other_model}:"
         if overlay.states_area:
             key["km2"] = surface.km2_from(np.linspace(0, 1, 1001), overlay.reach).tolist()
             key["where"] = "within reach" if overlay.reach else "on this map"

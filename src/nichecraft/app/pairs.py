@@ -21,7 +21,7 @@ class Pairs:
     def written(self, table: dict[str, Any]) -> list[str]:
         if self.is_by_model:
             table = {f"{model}.{key}": own[key] for model, own in table.items() for key in own}
-        return [_row(name, self.write_value(value)) for name, value in table.items()]
+        return [_row(str(name), self.write_value(value)) for name, value in table.items()]
 
     def read(self, rows: list[str]) -> dict[str, Any]:
         table: dict[str, Any] = {}
@@ -52,6 +52,7 @@ _FILTER = Pairs("Column", "Values", typed.names_in, typed.as_names)
 PAIRS = {
     "parameters": Pairs("Parameter", "Value", typed.value_in, typed.as_value, True),
     "tuning.grid": Pairs("Parameter", "Values", typed.values_in, typed.as_values, True),
+    "review.marks": Pairs("Row", "Mark", write_value=str),
     "filters.where": _FILTER,
     "filters.exclude": _FILTER,
     "bias.covariates": Pairs("Layer", "Value", typed.number_in),

@@ -1,11 +1,10 @@
 """What a step shows beside its form."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from nichecraft.app import views
-from nichecraft.app.forms import lacking
+from nichecraft.app import downloads, views
+from nichecraft.app.forms import lacking, unapplied
 from nichecraft.app.labels import label_of, option_label
 from nichecraft.app.listing_routes import listed
 from nichecraft.app.map_routes import published
@@ -14,7 +13,7 @@ from nichecraft.app.previews.listing import Listing, table_of
 from nichecraft.app.previews.previewer import Preview
 from nichecraft.app.previews.scenarios import scenarios_preview
 from nichecraft.app.project import Project
-from nichecraft.app.steps import FIRST, STEPS, Step, control_for, step_holding
+from nichecraft.app.steps import FIRST, Step, control_for, step_holding
 from nichecraft.errors import NichecraftError, listing
 from nichecraft.phrases import counted, in_words
 from nichecraft.records import Gazetteers, flagged
@@ -24,7 +23,6 @@ from nichecraft.stages.read.inputs import Inputs
 from nichecraft.study.settings import Study
 from nichecraft.workspace import folder
 
-_MOST_FILES = 400
 _OF_SCENARIOS = {"scenarios", "scenario_folders", "static", "maps", views.FILES}
 _EXPLAINED = {
     "area.method": "Calibration area",
@@ -57,7 +55,7 @@ def content(project: Project, step: Step, study: Study, species: str | None) -> 
     if step.preview:
         return _of_preview(project, step, study, _preview(project, step, study, species))
     if step.name == "report":
-        return _downloads(project)
+        return downloads.offered(project, study) | _left_out(project, "results", step.name)
     shown = _of_view(project, step.name, species)
     return shown | _planned(project, study, shown.get("view")) if step.name == "results" else shown
 
@@ -151,12 +149,7 @@ def _of_view(project: Project, kind: str, species: str | None) -> dict[str, Any]
     view = views.load_view(project.root, kind)
     if view is None:
         return {"awaited": kind, "ran_elsewhere": (project.root / folder.RESULTS_FILE).exists()}
-    drafts = project.drafts.keys() - {kind}
-    shown: dict[str, Any] = {
-        "view": view,
-        "outdated": changes_since(project, kind),
-        "unapplied": [step for step in STEPS if step.name in drafts],
-    }
+    shown: dict[str, Any] = {"view": view} | _left_out(project, kind, kind)
     if view.species:
         number = view.species.index(species) if species in view.species else 0
         chapter = views.load_chapter(project.root, kind, number)
@@ -170,42 +163,9 @@ def _of_view(project: Project, kind: str, species: str | None) -> dict[str, Any]
     return shown
 
 
-def _downloads(project: Project) -> dict[str, Any]:
-    root = project.root
-    has_run = (root / folder.RESULTS_FILE).exists() and not project.is_busy
-    summaries = [path for suffix in ("json", "csv") for path in root.glob(f"*.{suffix}")]
-    outputs = (path for path in (root / folder.OUTPUTS).rglob("[!.]*") if path.is_file())
-    files = sorted((*outputs, *summaries)) if has_run else []
-    # The species' own maps may fill the list, so what concerns them all comes first.
-    files.sort(key=lambda file: not _is_of_all_species(file.relative_to(root)))
-    by_folder: dict[str, list[Path]] = {}
-    for path in (file.relative_to(root) for file in files[:_MOST_FILES]):
-        by_folder.setdefault(_contents(path.parent), []).append(path)
+def _left_out(project: Project, kind: str, shown_on: str) -> dict[str, Any]:
+    """What has been changed, or entered on another step, since the "results" or the "audit"."""
     return {
-        "downloads": by_folder,
-        "has_run": has_run,
-        "has_shareable": has_run and views.has_shareable(root),
-        "unlisted": max(len(files) - _MOST_FILES, 0),
-        "outdated": changes_since(project, "results"),
+        "outdated": changes_since(project, kind),
+        "unapplied": [step for step in unapplied(project) if step.name != shown_on],
     }
-
-
-def _is_of_all_species(path: Path) -> bool:
-    return path in folder.NEXT_SITES.values() or path.stem.startswith(("richness", "turnover"))
-
-
-def _contents(path: Path) -> str:
-    """What a folder of results holds, in words."""
-    if path == folder.MODELS:
-        return "Fitted models"
-    if path == folder.SAMPLING:
-        return "Sampling"
-    if path == folder.NEXT_SITES["table"].parent:
-        return "Where to survey next"
-    if len(path.parts) < 3 or path == folder.PERFORMANCE:
-        return "Tables"
-    words = {"1_Current": "Today", "1_con": "continuous", "2_bin": "suitable or not"}
-    parts = (
-        part for part in path.parts[1:] if part not in ("2_Projection", "Algorithm", "Ensemble")
-    )
-    return " · ".join(words.get(part, part.replace("_", " ")) for part in parts)

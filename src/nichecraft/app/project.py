@@ -4,23 +4,37 @@ import hashlib
 import json
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request
 
 from nichecraft import api
+from nichecraft.app.history import Entries, History, State
 from nichecraft.app.jobs import Job
 from nichecraft.app.previews.previewer import Previewer
 from nichecraft.errors import InputError, OutputError
 from nichecraft.files import write_json, write_text
-from nichecraft.study.file import STUDY_FILE
+from nichecraft.fingerprints import Stamp, stamp
+from nichecraft.study.file import STUDY_FILE, portable
 from nichecraft.study.settings import Study
+from nichecraft.workspace.folder import RESULTS_FILE
 
-Entries = dict[str, list[str]]
-"""What a form holds, as text, by the name of each control."""
 APP_FOLDER = Path(".nichecraft/app")
-_MOST_UNDONE = 50
+_OF_SETTINGS = "settings"
+
+
+def digest(*content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:16]
+
+
+def choices_in(study: Study) -> dict[str, Any]:
+    """The settings, the same wherever the project's folder is, and whether or not it has run."""
+    movable = study.with_paths(lambda path: portable(path, study.out or Path()))
+    return movable.model_dump(mode="json", exclude={"review": {"marks"}})
 
 
 class Project:
@@ -31,12 +45,28 @@ class Project:
         self.previewer = Previewer()
         self.scenes: OrderedDict[str, Any] = OrderedDict()
         self.job: Job | None = None
+        self.results_before: Stamp = ()
+        """Those that were there when the last run began."""
         self.lock = threading.RLock()
+        self.turn = threading.RLock()
+        """Held from reading a form to changing it. That may take long, so `lock` is left free."""
         self._file = root / STUDY_FILE
+        self._history_file = root / APP_FOLDER / "states.json"
+        self._parsed: tuple[bytes, Study] | None = None
 
     @property
     def study(self) -> Study:
-        return Study.load(self._file).model_copy(update={"out": self.root})
+        with self.lock:
+            content = self._file.read_bytes()
+            if self._parsed is None or self._parsed[0] != content:
+                self._parsed = content, Study.load(self._file).model_copy(update={"out": self.root})
+            return self._parsed[1]
+
+    @property
+    def revision(self) -> str:
+        """It changes with the settings, the draft, the records and the results."""
+        files = self.study.records, self.root / RESULTS_FILE
+        return digest(choices_in(self.study), self.draft, list(map(stamp, files)))
 
     @property
     def is_busy(self) -> bool:
@@ -46,34 +76,70 @@ class Project:
         if self.job and self.is_busy:
             raise InputError(f"{self.job.title} is under way. Wait for it, or cancel it.")
 
-    def apply(self, study: Study, what: str) -> None:
-        """Save the study so that `undo` brings back the one before."""
-        with self.lock:
-            if study.model_dump() != self.study.model_dump():
-                before = {"what": what, "text": self._file.read_text(encoding="utf-8")}
-                study.save(self._file)
-                self._write("history", [*self._read("history", []), before][-_MOST_UNDONE:])
+    def dismiss_job_of(self, step: str) -> None:
+        """The step that shows a job's outcome need not also say that it has finished."""
+        if (job := self.job) and job.state == "done" and job.step == step and not job.notice:
+            self.job = None
 
     @property
-    def last_change(self) -> str | None:
-        return next((change["what"] for change in reversed(self._read("history", []))), None)
-
-    def undo(self) -> None:
+    def history(self) -> History:
         with self.lock:
-            self.require_idle()
-            if history := self._read("history", []):
-                write_text(self._file, history.pop()["text"])
-                self._write("history", history)
+            return History.load(self._history_file, self._state())
+
+    @contextmanager
+    def changing(self, what: str, drafted_in: str = "") -> Iterator[History]:
+        """What the block does to the study file and the draft is one change, to undo or redo."""
+        with self.lock:
+            history = self.history
+            yield history
+            history.add(replace(self._state(), what=what, drafted_in=drafted_in))
+            history.save(self._history_file)
+
+    def apply(self, study: Study, what: str) -> None:
+        with self.changing(what):
+            self.save(study)
+
+    def save(self, study: Study) -> None:
+        if study.model_dump() != self.study.model_dump():
+            study.save(self._file)
+
+    def travel(self, move: Literal["undo", "redo"]) -> None:
+        with self.lock:
+            history = self.history
+            left = history.present
+            getattr(history, move)()
+            if history.present.settings != left.settings:
+                self.require_idle()
+                write_text(self._file, history.present.study_file)
+            self.draft = history.present.draft
+            history.save(self._history_file)
+
+    @property
+    def has_applied(self) -> bool:
+        """Whether the settings have changed since the project was first seen."""
+        return len({state.settings for state in self.history.past}) > 1
+
+    @property
+    def draft(self) -> Entries:
+        """The settings that have been entered on any step, but not applied."""
+        return self.drafts.get(_OF_SETTINGS, {})
+
+    @draft.setter
+    def draft(self, entries: Entries) -> None:
+        self.set_draft(_OF_SETTINGS, entries)
 
     @property
     def drafts(self) -> dict[str, Entries]:
-        """By step, what has been entered but not applied."""
-        return self._read("drafts", {})
-
-    def set_draft(self, step: str, entries: Entries | None) -> None:
+        """What was last entered in each form, such as that for GBIF."""
         with self.lock:
-            drafts = {name: draft for name, draft in self.drafts.items() if name != step}
-            self._write("drafts", drafts | ({step: entries} if entries else {}))
+            path = self.root / APP_FOLDER / "drafts.json"
+            return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def set_draft(self, form: str, entries: Entries | None) -> None:
+        with self.lock:
+            drafts = {name: draft for name, draft in self.drafts.items() if name != form}
+            drafts |= {form: entries} if entries else {}
+            write_json(self.root / APP_FOLDER / "drafts.json", drafts)
 
     def own_file(self, name: str) -> Path:
         """A file inside the project, wherever a link or `..` in its name may lead."""
@@ -82,13 +148,9 @@ class Project:
             raise InputError(f"The project has no file called {name}.")
         return path
 
-    def _read(self, name: str, default: Any) -> Any:
-        path = self.root / APP_FOLDER / f"{name}.json"
-        with self.lock:
-            return json.loads(path.read_bytes()) if path.exists() else default
-
-    def _write(self, name: str, content: Any) -> None:
-        write_json(self.root / APP_FOLDER / f"{name}.json", content)
+    def _state(self) -> State:
+        text = self._file.read_text(encoding="utf-8")
+        return State(text, digest(choices_in(self.study)), self.draft)
 
 
 class Projects:

@@ -8,6 +8,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse
 
 from nichecraft import report
+from nichecraft.app.forms import unapplied
 from nichecraft.app.guard import TOO_LARGE, UPLOAD_LIMIT
 from nichecraft.app.problems import in_app_terms
 from nichecraft.app.steps import STEPS
@@ -23,6 +24,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals = environment.globals | {
         "steps": STEPS,
+        "unapplied_in": unapplied,
         "upload_limit": UPLOAD_LIMIT,
         "too_large": TOO_LARGE,
     }
@@ -42,5 +44,6 @@ def go_to(url: str) -> Response:
     return Response(headers={"HX-Redirect": url})
 
 
-def refresh() -> Response:
-    return Response(headers={"HX-Refresh": "true"})
+def refresh(notice: str = "") -> Response:
+    """Have the page loaded again, and then show the notice."""
+    return Response(headers={"HX-Refresh": "true", "Notice": notice})

@@ -12,6 +12,7 @@ from starlette.types import Scope
 
 from nichecraft.app import (
     browse_routes,
+    download_routes,
     file_routes,
     job_routes,
     layer_routes,
@@ -31,7 +32,7 @@ from nichecraft.messages import facing
 # Those of the steps come last, as they take any name.
 _ROUTES = (
     *(start_routes, name_routes, browse_routes, file_routes, job_routes, layer_routes),
-    *(listing_routes, map_routes, step_routes),
+    *(download_routes, listing_routes, map_routes, step_routes),
 )
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 

@@ -1,58 +1,108 @@
-"""A step's page, its preview, and what its buttons do."""
+"""A step's page, what is entered on it, its preview, and what its buttons do.
+
+A page sends only the controls that were edited, and says which revision of its form it shows. So
+one that has grown old, in another tab, cannot take back what it has not seen.
+"""
 
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Response
+from pydantic import BaseModel
 
-from nichecraft.app import panels
-from nichecraft.app.forms import Form, lacking
+from nichecraft.app import checks, panels
+from nichecraft.app.forms import Form
+from nichecraft.app.history import Entries
 from nichecraft.app.job_routes import start_audit, start_run
+from nichecraft.app.labels import label_of
 from nichecraft.app.problems import Problem
 from nichecraft.app.project import Entered, OpenProject
 from nichecraft.app.rendering import go_to, refresh, respond
 from nichecraft.app.steps import FIRST, STEPS, step_called
 from nichecraft.errors import NichecraftError
+from nichecraft.phrases import in_words
 
 router = APIRouter(prefix="/projects/{key}")
-Action = Literal["apply", "next", "run", "audit", "reset", "discard", "reload"]
+Action = Literal["apply", "next", "run", "audit", "reset", "discard"]
+Revision = Annotated[str, Header()]
+_BEHIND = "The project had changed since this page was shown. This is how it stands now."
 
 
-@router.post("/undo")
-def undo(project: OpenProject) -> Response:
-    project.undo()
+class Edit(BaseModel):
+    before: Entries
+    after: Entries
+    goes_on: bool = False
+    """More of the same typing, which is undone with the rest of it."""
+
+
+@router.get("/revision")
+def present_revision(project: OpenProject) -> str:
+    return project.revision
+
+
+@router.post("/history/{move}")
+def undo_or_redo(
+    project: OpenProject, move: Literal["undo", "redo"], project_revision: Revision
+) -> Response:
+    with project.turn:
+        if project_revision != project.revision:
+            return refresh(_BEHIND)
+        project.travel(move)
     return refresh()
 
 
 @router.get("/{name}")
 def step_page(project: OpenProject, name: str) -> Response:
-    form = Form(project, step := step_called(name))
-    job = project.job
-    if job and job.state == "done" and job.step == name and not job.notice:
-        project.job = None
-    return respond("step.html", project=project, step=step, here=name, fields=form.fields())
+    with project.turn:
+        form = Form(project, step := step_called(name))
+    project.dismiss_job_of(name)
+    return respond(
+        "step.html",
+        project=project,
+        step=step,
+        here=name,
+        fields=form.fields(),
+        revision=form.revision,
+    )
+
+
+@router.post("/{name}/edit")
+def enter(project: OpenProject, name: str, edit: Edit, revision: Revision) -> dict[str, Any]:
+    """The answer has a `notice`, perhaps empty, if the page must be loaded again."""
+    with project.turn:
+        form = Form(project, step_called(name))
+        is_behind, files = revision != form.revision, form.files
+        entries = form.still_fitting(edit.before, edit.after) if is_behind else edit.after
+        form.enter(entries, edit.goes_on)
+        has_other_files, forgotten = form.files != files, form.forgotten
+        if form.step is FIRST and not project.is_busy:
+            _apply(form)
+        answer: dict[str, Any] = {"revisions": _revisions(form)}
+    if has_other_files and forgotten:
+        names = in_words(f"“{label_of(name)}”" for name in forgotten)
+        return answer | {"notice": f"Reset, as they belonged to the earlier files: {names}."}
+    if is_behind or has_other_files:
+        return answer | {"notice": _BEHIND if is_behind else ""}
+    return answer
 
 
 @router.post("/{name}/preview")
-def step_preview(
-    project: OpenProject, name: str, posted: Entered, edited: Annotated[bool, Header()] = False
-) -> Response:
-    """Merely opening a page enters nothing, so a form that has grown old cannot undo a change."""
-    form = Form(project, step_called(name))
+def step_preview(project: OpenProject, name: str, posted: Entered) -> Response:
+    with project.turn:
+        revisions = _revisions(form := Form(project, step_called(name)))
     species = next(iter(posted.get("shown", ())), None)
-    if edited:
-        form.enter(posted)
     content, problem = {}, None
     try:
-        if form.step is FIRST:
-            form.apply()
-        content = panels.content(project, form.step, form.study(), species)
+        study = form.study()
+        if form.draft:
+            checks.require_runnable(form, study)
+        content = panels.content(project, form.step, study, species)
     except (NichecraftError, OSError) as error:
-        problem = _problem(form, error)
+        problem = checks.problem_of(form, error)
     if problem and form.draft:  # the map must stay, to draw the polygon that a method still lacks
         with suppress(NichecraftError, OSError):
             content = panels.content(project, form.step, form.applied, species) | {"as_applied": 1}
-    return respond(
+    response = respond(
         "preview.html",
         project=project,
         step=form.step,
@@ -61,39 +111,46 @@ def step_preview(
         stale=panels.changes_since(project, "results"),
         **content,
     )
+    response.headers.update(revisions)
+    return response
 
 
 @router.post("/{name}/{action}")
-def act(project: OpenProject, name: str, action: Action, posted: Entered) -> Response:
-    form = Form(project, step := step_called(name))
-    form.enter(posted)
-    try:
+def act(project: OpenProject, name: str, action: Action, revision: Revision) -> Response:
+    with project.turn:
+        form = Form(project, step := step_called(name))
+        following = go_to(f"{project.url}/{STEPS[(STEPS.index(step) + 1) % len(STEPS)].name}")
+        if revision != form.revision:
+            return following if action == "next" else refresh(_BEHIND)
+        problem = None
         if action == "reset":
             form.reset()
         elif action == "discard":
             form.discard()
-        elif action != "reload":  # which only shows the names that other files offer
-            form.apply()
-        if action in ("run", "audit"):
-            (start_run if action == "run" else start_audit)(project)
-            return go_to(f"{project.url}/{'results' if action == 'run' else 'audit'}")
-    except NichecraftError as error:
-        problem = _problem(form, error)
-        return respond("state.html", project=project, problem=problem, drafted=bool(form.draft))
-    if action == "next":
-        return go_to(f"{project.url}/{STEPS[(STEPS.index(step) + 1) % len(STEPS)].name}")
-    return refresh()
-
-
-def _problem(form: Form, error: Exception) -> Problem:
-    """An error that names no setting is laid at a file that cannot be read, else at the draft."""
-    suspects, previewer = list(form.draft), form.project.previewer
-    with suppress(NichecraftError):
-        study = form.study()
-        for name, read in (("predictors", previewer.layers), ("records", previewer.species)):
+        else:
+            problem = _apply(form)
+        if not problem and action in ("run", "audit"):
             try:
-                if name not in lacking(study):
-                    read(study)
-            except (NichecraftError, OSError):
-                suspects.insert(0, name)
-    return Problem.of(error, suspects)
+                (start_run if action == "run" else start_audit)(project)
+                return go_to(f"{project.url}/{'results' if action == 'run' else 'audit'}")
+            except NichecraftError as error:
+                problem = checks.problem_of(form, error)
+    if problem:
+        return respond("state.html", problem=problem, drafted=bool(form.draft))
+    return following if action == "next" else refresh()
+
+
+def _revisions(form: Form) -> dict[str, str]:
+    return {"revision": form.revision, "project-revision": form.project.revision}
+
+
+def _apply(form: Form) -> Problem | None:
+    if not form.draft:
+        return None
+    try:
+        form.project.require_idle()
+    except NichecraftError as error:
+        return Problem(error.message)
+    if not (problem := checks.refusal(form)):
+        form.apply()
+    return problem

@@ -7,12 +7,12 @@ from typing import Any
 
 from nichecraft import storage
 from nichecraft.app.previews.previewer import WHITE, Dots, Overlay, Scene
-from nichecraft.app.project import APP_FOLDER
+from nichecraft.app.project import APP_FOLDER, choices_in
 from nichecraft.app.rendering import html
 from nichecraft.errors import InputError
 from nichecraft.figures import Map
 from nichecraft.files import write_text
-from nichecraft.fingerprints import fingerprint, fingerprints, recall
+from nichecraft.fingerprints import Stamp, fingerprint, fingerprints, recall, stamp
 from nichecraft.maps.richness import MEASURES
 from nichecraft.predictors.futures import pathway_title
 from nichecraft.progress import Progress
@@ -34,7 +34,6 @@ from nichecraft.scale import SCALE_WORDS, Scale
 from nichecraft.stages.read.sources import files_named
 from nichecraft.stages.run_maps import ALL_PATHWAYS, Outlook
 from nichecraft.storage import Stored
-from nichecraft.study.file import portable
 from nichecraft.study.settings import CURRENT, Study
 from nichecraft.workspace.folder import RESULTS_FILE
 from nichecraft.workspace.keys import Keys
@@ -65,8 +64,8 @@ class View(Stored, kind="app_view"):
 
 
 def basis_of(study: Study) -> dict[str, str]:
-    movable = study.with_paths(lambda path: portable(path, study.out or Path()))
-    settings = movable.model_dump(mode="json", exclude={"workers", "scheduler"})
+    settings = choices_in(study)
+    del settings["workers"], settings["scheduler"]
     if study.out:
         recall(study.out)
     files, keys = files_named(study), Keys()
@@ -82,6 +81,11 @@ def load_view(root: Path, kind: str) -> View | None:
     except (InputError, OSError):
         return None
     return view if intact else None
+
+
+def await_drawing(root: Path, before: Stamp) -> bool:
+    """Whether there are other results than those stamped `before`, which have no view yet."""
+    return stamp(root / RESULTS_FILE) != before and load_view(root, "results") is None
 
 
 def has_shareable(root: Path) -> bool:
@@ -193,11 +197,15 @@ def _overlays(results: FinishedRun, name: str) -> Iterator[Overlay]:
                 note=words.meaning,
                 reach=None if is_transfer else modelled.reach,
                 states_area=not modelled.fails_null_test,
+                other_model="" if model == final else model,
             )
         for (model, cut), path in files.presence.items():
-            if model == final:
-                at = "" if cut == rule else f" (threshold {cut})"
-                yield classed(f"Suitable or not, {when}{at}", path, species_maps.PRESENCE)
+            details = [] if model == final else [wording.title_of(model)]
+            if cut != rule:
+                details.append(f"threshold {cut}")
+            if model == final or cut != rule:
+                which = f" ({', '.join(details)})" if details else ""
+                yield classed(f"Suitable or not, {when}{which}", path, species_maps.PRESENCE)
         if files.ranges:
             note = ranges.of_range(results, name) if scenario == CURRENT else ""
             yield classed(f"Range, {when}", files.ranges[final], species_maps.RANGE, note)

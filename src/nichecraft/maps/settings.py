@@ -1,10 +1,11 @@
 """Settings for maps."""
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from nichecraft.errors import InputError
 from nichecraft.metrics import ThresholdRule
@@ -16,6 +17,15 @@ OF_REPLICATES = frozenset({"standard_error", "confidence"})
 _ALWAYS_COMPRESSED_CELLS = 4_000_000
 
 
+def _model_and_value(text: str) -> str:
+    if not re.fullmatch(r".+:(0?\.\d+|0|1(\.0*)?)", text):
+        raise ValueError("it should be a model and a value, such as glm:0.5")
+    return text
+
+
+_OfModel = Annotated[str, AfterValidator(_model_and_value)]
+
+
 class Mapping(Settings):
     """Which maps are written."""
 
@@ -23,8 +33,9 @@ class Mapping(Settings):
     """Map every model, only the final one, or none."""
     extent: Literal["predictors", "area"] = "predictors"
     """Cover all of the predictors, or crop each species' maps to its calibration area."""
-    thresholds: tuple[ThresholdRule | Annotated[float, Field(ge=0, le=1)], ...] = ()
-    """Further rules or values for binary maps of the final model."""
+    thresholds: tuple[ThresholdRule | Annotated[float, Field(ge=0, le=1)] | _OfModel, ...] = ()
+    """Further rules or values for binary maps of the final model. For another model, put its name
+    before the value, as in glm:0.5."""
     extras: tuple[Extra, ...] = ()
     """mess; mod, the most dissimilar predictor; shape; clamping; spread between members;
     standard_error of suitability, from sampling; confidence that a cell is suitable or not."""
@@ -59,6 +70,11 @@ class Mapping(Settings):
                 "Give `maps.dispersal_km` or `maps.dispersal_km_per_year`, not both.",
             )
         return self
+
+    def cuts(self) -> list[tuple[str | None, str | float]]:
+        """Each further threshold, after its model; None stands for the final one."""
+        parts = ((one, *str(one).rpartition(":")[::2]) for one in self.thresholds)
+        return [(model, float(value)) if model else (None, one) for one, model, value in parts]
 
     def dispersal_m(self, usual: float) -> float:
         if self.dispersal_km is None:

@@ -65,6 +65,15 @@ def planned_maps(study: Study, inputs: Inputs) -> RunMaps:
     only_baselines = set(baselines.values()) - set(baselines)
     made = RunMaps([name for name in inputs.scenarios if name not in only_baselines], baselines)
     legs_of(study, inputs, made.starts, 0.0)
+    for model, value in study.maps.cuts():
+        if model and (model not in study.model_names or study.maps.models == "final"):
+            raise InputError.of(
+                "unmapped_model",
+                "`maps.thresholds` has {model}:{value}, but {model} is not mapped. Remove that, or "
+                "have it in `models`, with `maps.models=all`.",
+                model=model,
+                value=value,
+            )
     if study.maps.zones:
         require_polygons(study.maps.zones, study.maps.zone_field)
     within, layers = study.next_sites.within, inputs.predictors
@@ -138,8 +147,9 @@ class Mapper(MapStep):
         presence: dict[tuple[str, str | float], str] = {
             (name, study.threshold.rule): of_model(name, "2_bin") for name in names
         }
-        for rule in study.maps.thresholds:
-            presence.setdefault((final, rule), of_model(final, "2_bin", str(rule)))
+        for model, rule in study.maps.cuts():
+            model = model or final
+            presence.setdefault((model, rule), of_model(model, "2_bin", str(rule)))
         extras: dict[str, str] = {
             kind: of_model(final, f"3_{kind}")
             if kind in ("spread", *OF_REPLICATES)

@@ -12,6 +12,7 @@ from nichecraft.fitting.validation import HeldOut
 from nichecraft.maps.tiles import Output, write_map
 from nichecraft.partitions import Partition
 from nichecraft.sample import Sample, Source
+from nichecraft.sampling.rows import TrainingRows
 from nichecraft.stages.fit import FinalRows
 from nichecraft.workspace.folder import MODELS, PERFORMANCE, PRIVATE, SAMPLING, Folder
 
@@ -57,11 +58,9 @@ class SpeciesFiles:
         if rows.effort:
             output = Output(Path(self.effort), "relative effort", tags={"species": model.species})
             write_map(output, *rows.effort)
-        for path, table in (
-            (self.held_out, _held_out_table(held_out, partition)),
-            (self.training_rows, _training_table(rows, partition)),
-        ):
-            write_csv(Path(path), table.insert_column(0, species.alias("species")))
+        tested = _held_out_table(held_out, partition).insert_column(0, species.alias("species"))
+        write_csv(Path(self.held_out), tested)
+        write_csv(Path(self.training_rows), training_table(model.species, rows.training, partition))
 
 
 def table_names(stem: str) -> dict[str, Path]:
@@ -89,14 +88,15 @@ def _held_out_table(held_out: HeldOut, partition: Partition) -> pl.DataFrame:
     )
 
 
-def _training_table(rows: FinalRows, partition: Partition) -> pl.DataFrame:
+def training_table(species: str, rows: TrainingRows, partition: Partition) -> pl.DataFrame:
     sample, labels = rows.sample, dict(rows.variables.labels)
     table = _described(sample, partition.label(sample))
+    table.insert_column(0, pl.lit(species).alias("species"))
     for name, values in zip(rows.variables.names, sample.X.T, strict=True):
         column = pl.Series(values)
         if name in labels:
             column = pl.Series(labels[name]).gather(values.astype(np.int64))
-        while name in ("species", *table.columns):
+        while name in table.columns:
             name += "_predictor"
         table.insert_column(table.width, column.alias(name))
     return table

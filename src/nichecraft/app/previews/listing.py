@@ -10,7 +10,7 @@ import polars as pl
 from nichecraft.report.parts import Figures, Table
 
 PAGE_ROWS = 100
-_PLACES = ("Longitude", "Latitude")
+_PLACES = ("longitude", "latitude")
 
 
 class Page(NamedTuple):
@@ -64,7 +64,7 @@ def _holds(wanted: str) -> pl.Expr:
 
 
 def table_of(rows: pl.DataFrame, caption: str = "") -> Table:
-    is_place = [name in _PLACES for name in rows.columns]
+    is_place = [name.lower() in _PLACES for name in rows.columns]
     cells = [
         [
             Figures(f"{value:.4f}") if precise and value is not None else value

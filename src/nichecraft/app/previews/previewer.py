@@ -19,7 +19,7 @@ from nichecraft.maps.web_tiles import Surface
 from nichecraft.messages import Message
 from nichecraft.predictors.finding import find_layers
 from nichecraft.predictors.layers import Layer
-from nichecraft.records import read_records
+from nichecraft.records import Records, read_records
 from nichecraft.records.columns import assign_roles
 from nichecraft.records.formats import open_sheet, tables_in
 from nichecraft.records.layout import Layout
@@ -32,12 +32,15 @@ from nichecraft.stages.prepare.species import Common, Prepared
 from nichecraft.stages.read.companions import own_reading
 from nichecraft.stages.read.inputs import Inputs, read_inputs
 from nichecraft.stages.read.layers import study_predictors
+from nichecraft.stages.read.own_records import read_own_records
 from nichecraft.stages.read.requirements import require_inputs_suit
 from nichecraft.stages.read.scenarios import scenario_sources
 from nichecraft.stages.read.screening import columns_to_keep
 from nichecraft.stages.read.sources import key_of_inputs
 from nichecraft.stages.recipes import recipe_of, recipe_without_models
+from nichecraft.stages.species_files import training_table
 from nichecraft.storage import Stored
+from nichecraft.study.detection import Detecting
 from nichecraft.study.settings import Study
 from nichecraft.workspace.keys import Keys
 
@@ -62,6 +65,8 @@ class Overlay(Stored, kind="overlay"):
     reach: Reach | None = None
     """Where the area above a threshold is measured; everywhere by default."""
     states_area: bool = True
+    other_model: str = ""
+    """The model whose suitability it is, unless that is the final one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +127,10 @@ class ShownSpecies(NamedTuple):
             tuple(area.outlines()) if area else (),
             ground_of(prepared.common),
         )
+
+    def table_of(self, rows: TrainingRows) -> pl.DataFrame:
+        """As a run writes it."""
+        return training_table(self.name, rows, self.prepared.partition)
 
     def final_rows(self) -> TrainingRows:
         prepared = self.prepared
@@ -212,6 +221,16 @@ class Previewer:
             return records.table["species"].drop_nulls().unique().sort().to_list()
 
         return self._of_records("species", study, read)
+
+    def as_read(self, study: Study) -> Records:
+        """The records before any filter or test, as a decision by hand knows them."""
+        plain = study.model_copy(update={"detection": Detecting()})
+        visits = study.visits and (stamp(study.visits), study.species)
+        return self._remembered(
+            "as read",
+            (stamp(study.records), study.reading, study.predictors, study.columns, visits),
+            lambda: read_own_records(plain, study.columns, self.layers(study)),
+        )
 
     def layers(self, study: Study) -> list[str]:
         """Every predictor on offer, whether it is used or not."""

@@ -12,7 +12,6 @@ from nichecraft.maps.web_tiles import Surface
 from nichecraft.partitions.random import Bootstrap, Repeated
 from nichecraft.positions import precise_test_rows
 from nichecraft.report.wording import title_of
-from nichecraft.sample import Sample
 from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.sampling.constraints import fit_constraint
 from nichecraft.stages.read.values import places_of
@@ -167,6 +166,7 @@ def background_preview(previewer: Previewer, study: Study, species: str | None) 
     elif sampling.background.is_pseudo_absence:
         kind = "pseudo-absences"
     presences, others = rows.presences, rows[~rows.present]
+    table = shown.table_of(training).drop("species")
     dots = (
         Dots(kind.capitalize(), others.centre, 1, faint=len(others) > 1000),
         Dots("Presences", presences.centre, 0),
@@ -174,16 +174,9 @@ def background_preview(previewer: Previewer, study: Study, species: str | None) 
     return Preview(
         [f"{len(presences):,} presences, one to a site, are compared with {len(others):,} {kind}."],
         shown.scene(*dots),
-        {"The values extracted at the presences": _values(presences, training.variables.names)},
+        {"The extracted table, which the models learn from": table},
         warnings=[
             training.details[key] for key in ("warning", "advice") if training.details.get(key)
         ],
         species=name,
-    )
-
-
-def _values(rows: Sample, names: tuple[str, ...]) -> pl.DataFrame:
-    places = dict(zip(("Longitude", "Latitude"), rows.place.T, strict=True))
-    return pl.DataFrame(
-        (places if rows.has_places else {}) | dict(zip(names, rows.X.T, strict=True))
     )

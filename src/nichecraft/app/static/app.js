@@ -1,4 +1,6 @@
 // The forms: previews as they change, errors beside their fields, and choosing files.
+import { follow, isLeaving, noteRevisions, saved, whenOutOfDate } from "./edits.js";
+import { ask } from "./layers.js";
 import { showMap } from "./map.js";
 import { $, $$, complain } from "./page.js";
 
@@ -9,11 +11,31 @@ const control = (name) => form?.elements[name];
 const fieldOf = (setting) => $(`.field[data-setting="${CSS.escape(setting)}"]`);
 const speciesKey = `species ${project}`;
 
-function refreshPreview(edited) {
+// A click begins with a change of focus, which may be an edit. What is clicked must stay in place.
+let released;
+document.addEventListener("pointerdown", () => {
+  released = new Promise((resolve) => {
+    for (const kind of ["pointerup", "pointercancel"]) addEventListener(kind, () => setTimeout(resolve), { once: true });
+    setTimeout(resolve, 1000); // the list of a select takes the pointer, and never gives it back
+  });
+});
+
+let latest;
+async function refreshPreview() {
   preview.ariaBusy = "true";
-  const values = { ...htmx.values(form), shown: sessionStorage[speciesKey] ?? "" };
-  const url = `${form.dataset.url}/preview`;
-  htmx.ajax("POST", url, { source: preview, target: preview, values, headers: { edited } }).catch(() => {});
+  latest?.abort();
+  const { signal } = (latest = new AbortController());
+  const body = new URLSearchParams({ shown: sessionStorage[speciesKey] ?? "" });
+  const isSaved = await saved();
+  const response = isSaved && (await ask(`${form.dataset.url}/preview`, signal, { method: "POST", body }));
+  const html = response && (await response.text().catch(() => {}));
+  await released;
+  if (signal.aborted || isLeaving) return;
+  if (html) {
+    htmx.swap(preview, html, { swapStyle: "innerHTML" });
+    noteRevisions(response.headers);
+  }
+  if (!isLeaving) preview.ariaBusy = "false";
 }
 
 // Only the settings that the chosen method reads are shown, with that method's own explanation.
@@ -34,7 +56,7 @@ function edit(values) {
   for (const [name, value] of Object.entries(values)) control(name).value = value;
   reveal(fieldOf(Object.keys(values)[0]));
   showWhatApplies();
-  refreshPreview(true);
+  refreshPreview();
 }
 
 const listed = (name) => control(name).value.split(",").map((part) => part.trim()).filter(Boolean);
@@ -77,11 +99,6 @@ function goToSetting() {
   if (field) $("select, textarea, input:not([hidden], [type=hidden]), button", field).focus();
 }
 
-function filesChanged() {
-  preview.ariaBusy = "true";
-  htmx.ajax("POST", `${form.dataset.url}/reload`, { source: form, target: "#state" });
-}
-
 function useFiles(field, paths) {
   const { kind, setting } = field.dataset;
   if (kind === "file" && paths.length > 1) return showError("Give one file, with any that belong to it.", setting);
@@ -90,7 +107,7 @@ function useFiles(field, paths) {
   for (const path of paths) {
     field.append(Object.assign(document.createElement("input"), { type: "hidden", name: setting, value: prefix + path }));
   }
-  filesChanged();
+  refreshPreview();
 }
 
 function isNamed(field) {
@@ -138,7 +155,7 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   const [data, field] = [button?.dataset ?? {}, button?.closest(".field")];
   if ("upload" in data && isNamed(field)) $("[type=file]", field).click();
-  if ("forget" in data) (button.closest("li").remove(), filesChanged());
+  if ("forget" in data) (button.closest("li").remove(), refreshPreview());
   if (data.review) review(data.review, data.row);
   if ("acceptFixes" in data) {
     control("cleaning.accept_fixes").checked = true;
@@ -159,10 +176,10 @@ document.addEventListener("change", ({ target }) => {
     target.value = "";
   } else if (target.id === "shown") {
     sessionStorage[speciesKey] = target.value;
-    refreshPreview(false);
+    refreshPreview();
   } else if (target.name && form?.contains(target)) {
     showWhatApplies();
-    refreshPreview(true);
+    refreshPreview();
   }
 });
 
@@ -170,7 +187,7 @@ document.addEventListener("change", ({ target }) => {
 let typing;
 form?.addEventListener("input", ({ target }) => {
   clearTimeout(typing);
-  if (target.name && target.matches("textarea, input:not([type])")) typing = setTimeout(refreshPreview, 900, true);
+  if (target.name && target.matches("textarea, input:not([type])")) typing = setTimeout(refreshPreview, 900);
 });
 form?.addEventListener("change", () => clearTimeout(typing));
 
@@ -190,7 +207,6 @@ for (const kind of ["dragover", "drop"]) {
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   const state = $(":scope > template.state", target);
   if (state) showState(state.dataset);
-  if (state && preview) preview.ariaBusy = "false";
   if (target !== preview) return;
   showMap($(".atlas"), {
     canReview: Boolean(control("review.keep")),
@@ -199,11 +215,24 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
   });
 });
 
+// The report is first brought up to date with what the page shows.
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-of-report]");
+  if (!link) return;
+  event.preventDefault();
+  if (!(await saved()) || !(await ask(`${project}/report/update`, null, { method: "POST" }))) return;
+  follow(link);
+  htmx.ajax("GET", `${project}/job?watched=1&step=${form.dataset.url.split("/").at(-1)}`, "#job");
+  refreshPreview();
+});
+
+if (form) {
+  document.addEventListener("jobEnded", refreshPreview);
+  whenOutOfDate(refreshPreview);
+}
+
 for (const kind of ["htmx:responseError", "htmx:sendError"]) {
-  document.addEventListener(kind, ({ detail }) => {
-    if (preview) preview.ariaBusy = "false";
-    complain(detail.xhr.responseText);
-  });
+  document.addEventListener(kind, ({ detail }) => complain(detail.xhr.responseText));
 }
 
 // Applying reloads the page, which should look as it was left.
@@ -216,5 +245,5 @@ addEventListener("hashchange", goToSetting);
 // htmx wires up the page on this event too, and has asked first.
 document.addEventListener("DOMContentLoaded", () => {
   document.body.classList.remove("loading");
-  if (form) (showWhatApplies(), refreshPreview(false), goToSetting());
+  if (form) (showWhatApplies(), refreshPreview(), goToSetting());
 });

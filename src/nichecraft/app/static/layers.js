@@ -5,9 +5,9 @@ const SIDE = 256;
 const FEW = 400;
 const MANY = 5000;
 
-export async function ask(url, signal) {
+export async function ask(url, signal, options) {
   try {
-    const response = await fetch(url, { signal, headers: { "HX-Request": "true" } });
+    const response = await fetch(url, { signal, headers: { "HX-Request": "true" }, ...options });
     if (response.ok) return response;
     complain(await response.text());
   } catch (error) {

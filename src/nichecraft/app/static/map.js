@@ -83,6 +83,8 @@ function overlays(atlas, scene, scale, { onThreshold }) {
       const area = km2 ? `about ${km2} km² suitable ${key.where}` : "no area, as the model does not beat chance";
       $("output", tool).value = `${threshold.toFixed(3)}${origin}: ${area}`;
     }
+    const query = hasThreshold && cut.checked ? `?threshold=${threshold}` : "";
+    Object.assign($(".file", atlas), { href: key.file ? key.file + query : "", hidden: !key.file });
     if (hasThreshold && cut.checked) {
       colourOf = (value) => cutColours[Number(value >= threshold)];
       scale.replaceChildren(...classKeys(CUT));
@@ -102,9 +104,10 @@ function overlays(atlas, scene, scale, { onThreshold }) {
   cut.onchange = recolour;
   slider.oninput = () => {
     [cut.checked, threshold] = [true, slider.valueAsNumber];
+    last.slid = { file: key.file, threshold };
     recolour();
   };
-  $("button", tool).onclick = () => onThreshold(slider.value);
+  $("button", tool).onclick = () => onThreshold(key.kept_as + slider.value);
   return async () => {
     const picked = () => $("#overlay")?.value ?? 0;
     const index = picked();
@@ -112,9 +115,11 @@ function overlays(atlas, scene, scale, { onThreshold }) {
     const found = await (await ask(url))?.json();
     if (!found || own !== map || index !== picked()) return;
     layer?.remove();
-    [key, threshold, last.overlay, scene.whole] = [found, found.threshold, scene.overlays[index], found.box];
+    // A new preview of the same map, as after Keep it, leaves the slider where it was.
+    const slid = found.file && last.slid?.file === found.file ? last.slid : null;
+    [key, threshold, last.overlay, scene.whole] = [found, slid?.threshold ?? found.threshold, scene.overlays[index], found.box];
+    if (!layer) cut.checked = Boolean(slid);
     [tool.hidden, slider.value, $(".note", atlas).textContent] = [!("threshold" in key), threshold, key.note];
-    Object.assign($(".file", atlas), { href: key.file ?? "", hidden: !key.file });
     recolour();
     layer = valuesLayer(url, (value) => colourOf(value), 2).addTo(map);
   };
@@ -141,9 +146,12 @@ function drawingTool(onPolygon) {
   const [button, hint] = [$("[data-draw]"), $(".hint")];
   const sketch = L.polygon([], { color: "#0072b2", weight: 2, interactive: false }).addTo(map);
   const marks = L.layerGroup().addTo(map);
-  const tool = { active: false, corners: [] };
+  // An unfinished drawing outlasts the map, which each preview makes anew.
+  const tool = (last.drawing ??= { active: false, corners: [] });
   function update() {
     sketch.setLatLngs(tool.corners);
+    marks.clearLayers();
+    for (const place of tool.corners) L.circleMarker(place, { radius: 4, color: "#0072b2", interactive: false }).addTo(marks);
     button.textContent = !tool.active ? "Draw an area" : tool.corners.length < 3 ? "Cancel drawing" : "Finish the area";
     button.className = tool.corners.length < 3 ? "" : "primary";
     hint.textContent = tool.active ? "Click the map at each corner." : "";
@@ -151,15 +159,14 @@ function drawingTool(onPolygon) {
   }
   tool.add = (place) => {
     tool.corners.push(place);
-    L.circleMarker(place, { radius: 4, color: "#0072b2", interactive: false }).addTo(marks);
     update();
   };
   button.onclick = () => {
     const ring = [...tool.corners, tool.corners[0]];
     if (tool.corners.length >= 3) onPolygon(`POLYGON((${ring.map(({ lng, lat }) => `${lng.toFixed(5)} ${lat.toFixed(5)}`).join(", ")}))`);
     Object.assign(tool, { active: !tool.active, corners: [] });
-    marks.clearLayers();
     update();
   };
+  update();
   return tool;
 }

@@ -1,0 +1,100 @@
+"""What a project offers for download, what each file is called, and whether it is up to date."""
+
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nichecraft.app import views
+from nichecraft.app.project import Project
+from nichecraft.files import file_stem
+from nichecraft.study.file import STUDY_FILE
+from nichecraft.study.settings import Study
+from nichecraft.workspace import folder
+
+_MOST_FILES = 400
+_OF_THE_REPORT = {"report", "odmap"}
+_FOLDER_WORDS = {"1_Current": "Today", "1_con": "continuous", "2_bin": "suitable or not"}
+_GROUPINGS = ("2_Projection", "Algorithm", "Ensemble", folder.PERFORMANCE.name)
+
+
+def offered(project: Project, study: Study) -> dict[str, Any]:
+    root = project.root
+    has_run = (root / folder.RESULTS_FILE).exists() and not project.is_busy
+    summaries = [path for suffix in ("json", "csv") for path in root.glob(f"*.{suffix}")]
+    outputs = (path for path in (root / folder.OUTPUTS).rglob("[!.]*") if path.is_file())
+    files = sorted((*outputs, *summaries)) if has_run else []
+    # The species' own maps may fill the list, so what concerns them all comes first.
+    files.sort(key=lambda file: not _is_of_all_species(file.relative_to(root)))
+    by_folder: dict[str, list[Path]] = {}
+    for path in (file.relative_to(root) for file in files[:_MOST_FILES]):
+        by_folder.setdefault(_contents(path.parent), []).append(path)
+    return {
+        "downloads": by_folder,
+        "has_run": has_run,
+        "has_shareable": has_run and views.has_shareable(root),
+        "unlisted": max(len(files) - _MOST_FILES, 0),
+        "report_is_behind": report_is_behind(study),
+    }
+
+
+def report_is_behind(study: Study) -> bool:
+    """Whether a run wrote the report and the tables with other answers, or other privacy."""
+    assert study.out
+    if not (study.out / folder.RESULTS_FILE).exists():
+        return False
+    as_run: dict[str, Any] = {}
+    with suppress(FileNotFoundError):
+        as_run = tomllib.loads((study.out / folder.PRIVATE / STUDY_FILE).read_text("utf-8"))
+    return any(
+        type(group := getattr(study, name)).checked(name, **as_run.get(name, {})).model_dump()
+        != group.model_dump()
+        for name in _OF_THE_REPORT
+    )
+
+
+def name_for(project: Project, path: Path) -> str:
+    """Files differ by their folders, which a download loses. `path` is from the project's folder.
+
+    The report and its like take the project's name, so that they are not in the way of a run of the
+    study file that is saved beside them.
+    """
+    if len(path.parts) == 1:
+        return f"{file_stem(project.root.name)}_{path.name}"
+    words = _words_for(path.parent) if _is_told_by_folder(path.parent) else []
+    return "_".join([path.stem, *(word.replace(" ", "_") for word in words)]) + path.suffix
+
+
+def tags_for(path: Path) -> dict[str, str]:
+    """What only its folders say of a map."""
+    words = _words_for(path.parent) if _is_told_by_folder(path.parent) else []
+    tags = {"title": ", ".join([path.stem.replace("_", " "), *words])}
+    if path.parts[1] in ("1_Current", folder.PROJECTION.name) and words:
+        tags["scenario"] = words[0]
+    return tags
+
+
+def _is_of_all_species(path: Path) -> bool:
+    return path in folder.NEXT_SITES.values() or path.stem.startswith(("richness", "turnover"))
+
+
+def _is_told_by_folder(path: Path) -> bool:
+    return path.is_relative_to(folder.OUTPUTS) and (
+        len(path.parts) > 2 or path.name in _FOLDER_WORDS
+    )
+
+
+def _words_for(path: Path) -> list[str]:
+    parts = (part for part in path.parts[1:] if part not in _GROUPINGS)
+    return [_FOLDER_WORDS.get(part, part.replace("_", " ")) for part in parts]
+
+
+def _contents(path: Path) -> str:
+    """What a folder of results holds, in words."""
+    if path == folder.MODELS:
+        return "Fitted models"
+    if path == folder.SAMPLING:
+        return "Sampling"
+    if path == folder.NEXT_SITES["table"].parent:
+        return "Where to survey next"
+    return " · ".join(_words_for(path)) if _is_told_by_folder(path) else "Tables"
