@@ -7,6 +7,8 @@ import numpy as np
 
 from nichecraft import metrics
 from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.metrics.counts import count
+from nichecraft.metrics.discrimination import boyce_of
 from nichecraft.metrics.intervals import jackknife_variance, score_interval
 from nichecraft.models.calibration import calibration_slope
 from nichecraft.sample import Sample
@@ -60,11 +62,25 @@ class Scored:
     def at_threshold(self, rule: str) -> dict[str, float]:
         return metrics.at_threshold(self.present, self.score, self.cuts[rule], self.weight)
 
+    def rank_metrics(self) -> dict[str, float]:
+        counts = count(self.present, self.score, self.weight)
+        return {
+            "auc": counts.auc(),
+            "auc_prg": counts.auc_prg(),
+            "cor": self.rank_metric("cor"),
+            "boyce": boyce_of(counts),
+            "max_tss": counts.max_tss(),
+        }
+
+    def _omission(self, rule: str) -> float:
+        weight = self.weight * self.present
+        return float(weight[self.score < self.cuts[rule]].sum() / weight.sum())
+
     def all_metrics(self) -> dict[str, float]:
         return (
-            {name: self.rank_metric(name) for name in RANK_METRICS}
+            self.rank_metrics()
             | self.at_threshold(self.rule)
-            | {f"omission_{rule}": self.at_threshold(rule)["omission"] for rule in ("lpt", "p10")}
+            | {f"omission_{rule}": self._omission(rule) for rule in ("lpt", "p10")}
             | (self._of_probabilities() if self.are_probabilities else {})
         )
 

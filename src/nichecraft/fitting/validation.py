@@ -1,7 +1,7 @@
 """The one validation loop. Tuning, ensemble weights, null tests and comparisons all call it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -101,10 +101,15 @@ class HeldOut:
             return self.scored(model).rank_metric(name)
         return self.scored(model).at_threshold(self.rule)[name]
 
-    def summary(self, model: str) -> dict[str, float]:
-        """Every metric, and the `_low` and `_high` ends of each one's 95% interval."""
+    def summary(
+        self, model: str, of: Callable[[Scored], dict[str, float]] = Scored.all_metrics
+    ) -> dict[str, float]:
+        """The metrics, and the `_low` and `_high` ends of each one's 95% interval."""
         inflation = SHARED_TRAINING if len(np.unique(self.fold)) > 1 else 1.0
-        found = self.scored(model).with_intervals(self._groups, inflation)
+        scored = self.scored(model)
+        found = scored.with_intervals(
+            self._groups, inflation, lambda at, weight: of(replace(scored[at], weight=weight))
+        )
         # A row that is tested in several rounds counts once.
         return found | at_least_as_wide_as_hanley(found, self.test[np.unique(self.row)])
 

@@ -1,6 +1,6 @@
 """Scores sorted once into the counts from which the rank metrics and thresholds follow."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,36 @@ class Counts(NamedTuple):
     @property
     def absences(self) -> float:
         return float(self.false_positive[-1])
+
+    def auc(self) -> float:
+        area = np.trapezoid(np.append(0, self.true_positive), np.append(0, self.false_positive))
+        return min(float(area / (self.presences * self.absences)), 1.0)
+
+    def auc_prg(self) -> float:
+        hits, misses = np.append(0, self.true_positive), np.append(0, self.false_positive)
+        start = self.presences**2 / (self.presences + self.absences)
+        first = int(np.searchsorted(hits, start))
+        crossing = np.interp(start, hits[first - 1 : first + 1], misses[first - 1 : first + 1])
+        hits, misses = np.append(start, hits[first:]), np.append(crossing, misses[first:])
+        odds = self.presences / self.absences
+        recall_gain = 1 - odds * (self.presences - hits) / hits
+        return float(np.trapezoid(1 - odds * misses / hits, recall_gain))
+
+    def max_tss(self) -> float:
+        gaps = self.true_positive / self.presences - self.false_positive / self.absences
+        return float(gaps.max())
+
+    def in_windows(
+        self, starts: Floats, width: float, side: Literal["left", "right"]
+    ) -> tuple[Floats, Floats]:
+        """The weight of each class in some spans of scores. `"right"` includes their upper ends."""
+        rising = self.score[::-1]
+        low, high = (
+            len(rising) - below
+            for below in (rising.searchsorted(starts), rising.searchsorted(starts + width, side))
+        )
+        hits, misses = np.append(0, self.true_positive), np.append(0, self.false_positive)
+        return hits[low] - hits[high], misses[low] - misses[high]
 
 
 def checked(

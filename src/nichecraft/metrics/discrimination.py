@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import unknown
-from nichecraft.metrics.counts import checked, count
+from nichecraft.metrics.counts import Counts, checked, count
 
 _Z_95 = 1.959964
 
@@ -31,9 +31,7 @@ def auc(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) 
     >>> auc([1, 0, 1, 0], [0.9, 0.7, 0.7, 0.1])
     0.875
     """
-    counts = count(labels, scores, weights)
-    area = np.trapezoid(np.append(0, counts.true_positive), np.append(0, counts.false_positive))
-    return min(float(area / (counts.presences * counts.absences)), 1.0)
+    return count(labels, scores, weights).auc()
 
 
 def auc_interval(observed: float, presences: float, absences: float) -> tuple[float, float]:
@@ -82,15 +80,7 @@ def auc_prg(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = No
     >>> round(auc_prg([1, 0, 1, 0], [0.9, 0.7, 0.6, 0.1]), 2)
     0.25
     """
-    counts = count(labels, scores, weights)
-    hits, misses = np.append(0, counts.true_positive), np.append(0, counts.false_positive)
-    start = counts.presences**2 / (counts.presences + counts.absences)
-    first = int(np.searchsorted(hits, start))
-    crossing = np.interp(start, hits[first - 1 : first + 1], misses[first - 1 : first + 1])
-    hits, misses = np.append(start, hits[first:]), np.append(crossing, misses[first:])
-    odds = counts.presences / counts.absences
-    recall_gain = 1 - odds * (counts.presences - hits) / hits
-    return float(np.trapezoid(1 - odds * misses / hits, recall_gain))
+    return count(labels, scores, weights).auc_prg()
 
 
 def cor(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:
@@ -146,22 +136,24 @@ def boyce(
     """
     if version not in ("ecospat", "flexsdm"):
         raise unknown("version of the Boyce index", version, ("ecospat", "flexsdm"))
-    present, score, weight = checked(labels, scores, weights)
-    low, high = score.min(), score.max()
+    return boyce_of(count(labels, scores, weights), version)
+
+
+def boyce_of(counts: Counts, version: Literal["ecospat", "flexsdm"] = "ecospat") -> float:
+    low, high = counts.score[-1], counts.score[0]
     width = (high - low) / 10
     if version == "ecospat":
         starts = low + np.arange(100) * (high - low - width) / 100
-        found = _in_windows(score[present], weight[present], starts, width, "right")
-        expected = _in_windows(score, weight, starts, width, "right")
-        ratio = found[expected > 0] / expected[expected > 0] * weight.sum() / weight[present].sum()
-        ratio = ratio.round(10)
+        found, others = counts.in_windows(starts, width, "right")
+        expected, share = found + others, counts.presences / (counts.presences + counts.absences)
+        ratio: Floats = (found[expected > 0] / expected[expected > 0] / share).round(10)
         ratio = ratio[ratio != np.append(ratio[1:], 1)]
     else:
         starts = np.linspace(low, high + np.finfo(float).eps - width, 101)
-        found = _in_windows(score[present], weight[present], starts, width, "left")
-        expected = _in_windows(score[~present], weight[~present], starts, width, "left")
+        found, expected = counts.in_windows(starts, width, "left")
         ratio = (found / np.where(expected > 0, expected, 0.5))[found > 0]
-    return spearman(np.arange(len(ratio)), ratio) if len(ratio) > 1 else np.nan
+    steps = np.arange(len(ratio), dtype=np.float64)
+    return _correlation(steps, mean_ranks(ratio), None) if len(ratio) > 1 else np.nan
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float:
@@ -175,16 +167,9 @@ def mean_ranks(values: ArrayLike) -> Floats:
     return (np.cumsum(ties) - (ties - 1) / 2)[position].reshape(np.shape(values))
 
 
-def _in_windows(
-    score: Floats, weight: Floats, starts: Floats, width: float, side: Literal["left", "right"]
-) -> Floats:
-    order = np.argsort(score)
-    score, below = score[order], np.append(0, np.cumsum(weight[order]))
-    return below[score.searchsorted(starts + width, side)] - below[score.searchsorted(starts)]
-
-
 def _correlation(first: Floats, second: Floats, weight: Floats | None) -> float:
     if np.ptp(first) == 0 or np.ptp(second) == 0:
         return np.nan
-    covariance = np.cov(first, second, aweights=weight, ddof=0)
-    return float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))
+    share = np.full(len(first), 1 / len(first)) if weight is None else weight / weight.sum()
+    first, second = first - share @ first, second - share @ second
+    return float(share @ (first * second) / np.sqrt((share @ first**2) * (share @ second**2)))

@@ -119,7 +119,7 @@ def max_tss(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = No
     >>> max_tss([1, 0, 1, 0], [0.9, 0.7, 0.6, 0.1])
     0.5
     """
-    return at_threshold(labels, scores, threshold(labels, scores, weights), weights)["tss"]
+    return count(labels, scores, weights).max_tss()
 
 
 def at_threshold(
