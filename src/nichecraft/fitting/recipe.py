@@ -10,7 +10,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import TooFewRecords
-from nichecraft.fitting.catalogue import catalogue_name
+from nichecraft.fitting.catalogue import USUAL_MEMBERS, catalogue_name
 from nichecraft.fitting.combining import Trained, combined, shares_of
 from nichecraft.fitting.community import JointSource
 from nichecraft.fitting.fit import Fit, Fitted
@@ -21,6 +21,7 @@ from nichecraft.fitting.validation import HeldOut, validate
 from nichecraft.models.base import Training
 from nichecraft.models.default import JointPart
 from nichecraft.models.occupancy.misses import Misses
+from nichecraft.models.parameters import parameters_of
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.partitions import Partition, random_folds
@@ -32,9 +33,11 @@ from nichecraft.scale import Scale
 from nichecraft.seeds import derive_seed, generator
 
 _MOST_REUSED_FOLDS = 10
+_ENSEMBLE = "ensemble"
 _FREE_OF_THE_RULE = {*RANK_METRICS, "omission", "aicc"}
 _Learned = tuple[Any, Scorer, Floats, dict[str, Any]]
 """The fitted estimator if it is a single one, its scorer, its training scores, and details."""
+_Estimated = tuple[Any, Scorer, Floats]
 _Inner = Callable[[Sequence[Learner], int], HeldOut | None]
 """Validates learners inside the training fold: on so many random folds, or with 0 on its own."""
 # Parameters that a fit can settle for itself, and the attribute that then holds each.
@@ -92,9 +95,7 @@ class Recipe:
     @classmethod
     def of(cls, *models: str, **steps: Any) -> "Recipe":
         """A recipe for models of the catalogue, with their usual settings."""
-        return cls(
-            tuple(learner_for(catalogue_name(name), None, {}, Tuning()) for name in models), **steps
-        )
+        return cls(tuple(_usual(catalogue_name(name)) for name in models), **steps)
 
     @property
     def names(self) -> list[str]:
@@ -176,14 +177,14 @@ class Recipe:
         misses = Misses.of(sites, sample.visits) if sample.visits else None
         inner = partial(self._inner, evidence, partition, seed)
         weighed = inner(self.learners, 0) if self.ensembling.is_weighed else None
-        trained = {}
+        trained, usual = {}, dict[str, _Estimated]()
         for learner in self.learners:
             scale: Scale = getattr(learner.estimator, "scale_", "suitability")
             training = misses.for_classifiers if misses and scale != "occupancy" else sites
             if learner.small_models:
                 estimator, scorer, scores, details = _small_models(learner, training, inner, seed)
             else:
-                learned = self._single(learner, training, evidence, inner, seed)
+                learned = self._single(learner, training, evidence, inner, seed, usual)
                 estimator, scorer, scores, details = learned
             detection = misses.detection if misses else None
             if scale == "occupancy":
@@ -231,8 +232,17 @@ class Recipe:
         return None
 
     def _single(
-        self, learner: Learner, training: Training, evidence: Evidence, inner: _Inner, seed: int
+        self,
+        learner: Learner,
+        training: Training,
+        evidence: Evidence,
+        inner: _Inner,
+        seed: int,
+        usual: dict[str, _Estimated],
     ) -> _Learned:
+        if learner.name in (*USUAL_MEMBERS, _ENSEMBLE) and _is_usual(learner):
+            estimator, scorer, scores = _fit_once(learner.name, training, seed, usual)
+            return estimator, scorer, scores, _details_of(estimator)
         rng, details = generator(seed, learner.name), dict[str, Any]()
         if learner.grid:
             learner, details = _best_of_grid(learner, training, inner, seed)
@@ -244,6 +254,30 @@ class Recipe:
                 details["joint_species"] = len(joint.species)
         estimator, scorer, scores = fit_estimator(learner, training, rng, part)
         return estimator, scorer, scores, details | _details_of(estimator)
+
+
+def _usual(name: str) -> Learner:
+    return learner_for(name, None, {}, Tuning())
+
+
+def _is_usual(learner: Learner) -> bool:
+    """Whether it is the catalogue's model of its name, with no setting changed."""
+    given, usual = learner.estimator, _usual(learner.name).estimator
+    is_alike = type(given) is type(usual) and str(parameters_of(given)) == str(parameters_of(usual))
+    return is_alike and not learner.grid and not learner.columns
+
+
+def _fit_once(name: str, training: Training, seed: int, done: dict[str, _Estimated]) -> _Estimated:
+    """The five-model ensemble is made of the very fits that its members would have alone."""
+    if name not in done:
+        learner, rng = _usual(name), generator(seed, name)
+        if name == _ENSEMBLE:
+            members = [_fit_once(member, training, seed, done)[0] for member in USUAL_MEMBERS]
+            learner.estimator.ready_members = members
+            ensemble = learner.estimator.fit_training(training, rng)
+            return ensemble, ensemble.scorer_, ensemble.training_scores(training)
+        done[name] = fit_estimator(learner, training, rng)
+    return done[name]
 
 
 def _best_of_grid(

@@ -43,6 +43,9 @@ class Ensemble(SuitabilityModel):
     [True, False]
     """
 
+    ready_members: list[SuitabilityModel] | None = None
+    """Already fitted to the same rows. A recipe sets them, so that it fits each only once."""
+
     def __init__(
         self,
         *,
@@ -67,16 +70,19 @@ class Ensemble(SuitabilityModel):
         return self
 
     def _fit(self, training: Training) -> Scorer:
-        members = self.members or [models.bare(name)() for name in _USUAL_MEMBERS]
-        if not all(isinstance(member, SuitabilityModel) for member in members):
-            raise InputError("The members of an Ensemble must come from nichecraft.models.")
-        rng = self._rng()
-        self.members_ = [unfitted_copy(member).fit_training(training, rng) for member in members]
+        self.members_ = self.ready_members or self._fitted_members(training)
         scores = [member.training_scores(training) for member in self.members_]
         combined = self._combined(scores)
         rescaled = (np.interp(values, *_curve(values)) for values in scores)
         self.out_of_bag_ = combined.blend(rescaled)
         return combined
+
+    def _fitted_members(self, training: Training) -> list[SuitabilityModel]:
+        members = self.members or [models.bare(name)() for name in _USUAL_MEMBERS]
+        if not all(isinstance(member, SuitabilityModel) for member in members):
+            raise InputError("The members of an Ensemble must come from nichecraft.models.")
+        rng = self._rng()
+        return [unfitted_copy(member).fit_training(training, rng) for member in members]
 
     def _combined(self, scores: list[Floats]) -> Combined:
         rescaled = (

@@ -1,5 +1,6 @@
 """The folds on which a model tunes itself."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,24 @@ from nichecraft.arrays import Ints
 from nichecraft.errors import InputError
 from nichecraft.models.base import Training
 from nichecraft.models.parameters import require_count
+
+_AMPLE, _AMPLE_PER_RARE = 2500, 3
+
+
+def rows_to_tune_on(cv: Any, training: Training, rng: np.random.Generator) -> tuple[Ints, Training]:
+    """The numbers of some rows, and those rows. A class that far outnumbers the other is thinned.
+
+    Those left weigh as much as all did. Folds that were given name their rows, so then all stay.
+    """
+    common = training.present == (2 * training.present.sum() > len(training.X))
+    ample = max(_AMPLE, _AMPLE_PER_RARE * int((~common).sum()))
+    if not isinstance(cv, int) or common.sum() < 2 * ample:
+        return np.arange(len(common)), training
+    weight, reached = training.weight.copy(), np.cumsum(training.weight[common])
+    unit = reached[-1] / ample
+    weight[common] = unit * np.diff(np.floor(reached / unit + rng.random()), prepend=0)
+    rows = np.flatnonzero(weight)
+    return rows, replace(training, weight=weight).rows(rows)
 
 
 def inner_folds(cv: Any, training: Training, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:

@@ -21,12 +21,21 @@ def solve_dual(
 
     A weight lies between 0 and the row's bound: its cost for a presence, minus its cost otherwise.
     """
+    weights = np.zeros(len(bounds)) if start is None else _summing_to_zero(start)
+    used = weights != 0
+    sums = radial_sums(pack_cells(features), pack_centres(features[:, used]), weights[used])
+    return weights, _improve(
+        features, bounds, weights, np.sign(bounds) - sums[: len(bounds)], tolerance
+    )
+
+
+def _improve(
+    features: Floats, bounds: Floats, weights: Floats, slope: Floats, tolerance: float
+) -> float:
+    """Move `weights` to the optimum, with their `slope`, and give the intercept."""
     rows = len(bounds)
     low, high = np.minimum(bounds, 0), np.maximum(bounds, 0)
-    weights = np.zeros(rows) if start is None else _summing_to_zero(start)
     cells, centres = pack_cells(features), pack_centres(features)
-    used = weights != 0
-    slope = np.sign(bounds) - radial_sums(cells, centres[used], weights[used])[:rows]
     recent: Ints = np.zeros(0, dtype=np.intp)
     for _ in range(1000 + 10 * rows):
         rising = np.where(weights < high, slope, -np.inf)
@@ -34,18 +43,24 @@ def solve_dual(
         gap = rising.max() - falling.min()
         if gap < tolerance:
             break
-        worst = np.union1d(_least(-rising, _BLOCK // 4), _least(falling, _BLOCK // 4))
-        # Keeping the last block's newcomers stops two blocks from undoing each other.
-        block, recent = np.union1d(worst, recent), worst
-        points, moved = features[:, block], weights[block]
         enough = max(gap / 10, tolerance / 2)
-        gram = radial_matrix(points, points)
-        _solve_block(gram, slope[block], low[block], high[block], moved, enough)
+        # Near the end most rows are settled at a bound, and need not follow every step.
+        block = np.flatnonzero((rising > falling.min()) | (falling < rising.max()))
+        if _BLOCK < len(block) < rows / 2:
+            moved = weights[block]
+            _improve(features[:, block], bounds[block], moved, slope[block], max(enough, tolerance))
+        else:
+            worst = np.union1d(_least(-rising, _BLOCK // 4), _least(falling, _BLOCK // 4))
+            # Keeping the last block's newcomers stops two blocks from undoing each other.
+            block, recent = np.union1d(worst, recent), worst
+            points, moved = features[:, block], weights[block]
+            gram = radial_matrix(points, points)
+            _solve_block(gram, slope[block], low[block], high[block], moved, enough)
         change = moved - weights[block]
         weights[block] = moved
         slope -= radial_sums(cells, centres[block[change != 0]], change[change != 0])[:rows]
     free = (weights > low) & (weights < high)
-    return weights, float(slope[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
+    return float(slope[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
 
 
 def _least(values: Floats, count: int) -> Ints:

@@ -20,6 +20,7 @@ from nichecraft.models.standardising import standardised
 _TOLERANCE = 1e-3
 _FOLD_TOLERANCE = 0.1  # the folds only place a sigmoid, which averages their errors away
 _LEAST_SLOPE = 0.05
+_ENOUGH_HELD_OUT = 300
 
 
 class SVM(SuitabilityModel):
@@ -38,7 +39,8 @@ class SVM(SuitabilityModel):
         The kernel is `exp(-gamma * squared distance)` of the standardised predictors. By default,
         1 over the number of features.
     cv
-        A number of stratified folds, or a scikit-learn splitter, for the sigmoid.
+        A number of stratified folds, or a scikit-learn splitter, for the sigmoid. It uses no more
+        of them than hold out 300 rows of each class.
     balanced
         Whether the sigmoid, too, weighs the background as much as the presences. If not, as in
         libsvm, suitability averages the presences' share of the rows.
@@ -85,16 +87,20 @@ class SVM(SuitabilityModel):
         weights, intercept = solve_dual(features, bounds, _TOLERANCE)
         machine = _machine(encoding, features, weights, intercept)
 
-        decisions = np.full(len(present), np.nan)
+        decisions, judged = np.full(len(present), np.nan), np.ones(len(present), dtype=bool)
         for train, test in inner_folds(self.cv, training, self._rng()):
             part = features[:, train]
             solution = solve_dual(part, bounds[train], _FOLD_TOLERANCE, weights[train])
             fold = _machine(encoding, part, *solution)
             decisions[test] = fold.linear_predictor(training.X[test].T)
-        never_held_out = np.isnan(decisions)
+            held_out = ~np.isnan(decisions)
+            if np.bincount(present[held_out], minlength=2).min() >= _ENOUGH_HELD_OUT:
+                judged = held_out
+                break
+        never_held_out = np.isnan(decisions) & judged
         decisions[never_held_out] = machine.linear_predictor(training.X[never_held_out].T)
         self.machine_ = machine
-        offset, slope = self._sigmoid(decisions, training)
+        offset, slope = self._sigmoid(decisions[judged], training.rows(judged))
         return replace(
             machine, weights=slope * machine.weights, intercept=offset + slope * intercept
         )

@@ -7,7 +7,7 @@ import numpy as np
 from nichecraft.arrays import Floats, Mask
 from nichecraft.models.active_set import solve_l1_quadratic
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
-from nichecraft.models.inner_folds import inner_folds
+from nichecraft.models.inner_folds import inner_folds, rows_to_tune_on
 from nichecraft.models.parameters import require_positive
 from nichecraft.models.regression.design import (
     additive,
@@ -38,7 +38,8 @@ class Lasso(SuitabilityModel):
     penalty
         A fixed penalty, on the scale of glmnet's lambda, in place of cross-validation.
     cv
-        A number of stratified folds, or a scikit-learn splitter.
+        A number of stratified folds, or a scikit-learn splitter. A number of folds thins a class
+        that far outnumbers the other, to 2,500 rows or more.
     categorical
         Names or indices of the columns that hold classes. An unseen class has no effect.
     random_state
@@ -85,11 +86,14 @@ class Lasso(SuitabilityModel):
             self.penalty_ = float(self.penalty)
         else:
             penalties, step = whole.largest_penalty() * _PATH, _UNVALIDATED_STEP
-            if folds := inner_folds(self.cv, training, self._rng()):
+            rng = self._rng()
+            rows, tuning = rows_to_tune_on(self.cv, training, rng)
+            if folds := inner_folds(self.cv, tuning, rng):
+                weight = tuning.balanced_weight()
                 fitted, held_out = np.zeros((2, len(folds), len(weight)))
                 for fold, (train, test) in enumerate(folds):
                     fitted[fold, train], held_out[fold, test] = weight[train], weight[test]
-                fits = _Fits(design, training.present, fitted)
+                fits = _Fits(design.take(rows, axis=1), tuning.present, fitted)
                 self.cv_deviance_ = fits.held_out_deviance(penalties, held_out / held_out.sum())
                 step = int(self.cv_deviance_.argmin())
             self.penalty_ = float(penalties[step])

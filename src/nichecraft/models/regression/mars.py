@@ -7,7 +7,7 @@ import numpy as np
 from nichecraft.arrays import Floats
 from nichecraft.metrics import auc
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
-from nichecraft.models.inner_folds import inner_folds
+from nichecraft.models.inner_folds import inner_folds, rows_to_tune_on
 from nichecraft.models.parameters import require_count
 from nichecraft.models.regression.design import Feature, additive, contrasts, design_matrix
 from nichecraft.models.regression.hinges import Hinge, backward_pass, forward_pass
@@ -29,7 +29,8 @@ class MARS(SuitabilityModel):
         The most terms to keep, the intercept included.
     cv
         A number of stratified folds, or a scikit-learn splitter. With None, generalised
-        cross-validation alone prunes the model, which is six times faster.
+        cross-validation alone prunes the model, which is several times faster. A
+        number of folds thins a class that far outnumbers the other, to 2,500 rows or more.
     balanced
         Whether the background weighs as much as the presences. The paper's MARS is unbalanced.
     categorical
@@ -69,11 +70,13 @@ class MARS(SuitabilityModel):
     def _fit(self, training: Training) -> Scorer:
         require_count("max_terms", self.max_terms, 2)
         whole = _Pruned(training, self.balanced, self.max_terms)
-        folds = [] if self.cv is None else inner_folds(self.cv, training, self._rng())
+        rng = self._rng()
+        _, tuning = rows_to_tune_on(self.cv, training, rng)
+        folds = [] if self.cv is None else inner_folds(self.cv, tuning, rng)
         scores = [
-            _Pruned(training.rows(train), self.balanced, self.max_terms).aucs(training.rows(test))
+            _Pruned(tuning.rows(train), self.balanced, self.max_terms).aucs(tuning.rows(test))
             for train, test in folds
-            if 0 < training.present[test].sum() < len(test)
+            if 0 < tuning.present[test].sum() < len(test)
         ]
         self.max_terms_ = self.max_terms
         if scores:

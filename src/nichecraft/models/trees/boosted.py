@@ -17,6 +17,8 @@ from nichecraft.models.trees.boosting import Booster
 _STEP = 0.05
 _LEAST_STEPS, _MOST_STEPS, _STEPS_AT_ONCE = 20, 200, 4
 _TOLERANCE = 0.001 * 2 * math.log(2)  # of the deviance of a flat model
+# With enough rows, deviance follows the trees times their rate, however a step is divided.
+_TREES_IN_HURRIED_STEP, _LEAST_ROWS_TO_HURRY = 2, 300
 _FEW_PRESENCES = 50
 _LEAST_RATE = 0.0001
 
@@ -26,7 +28,9 @@ class BoostedTrees(SuitabilityModel):
 
     Choose it for thresholds and interactions when there are some fifty records or more. Trees
     are added until held-out deviance stops falling, by the rule of dismo's gbm.step, and the
-    model is refitted with the best number. Samples too small for folds get `1 / learning_rate`.
+    model is refitted with the best number. With 300 rows of each class, the folds learn at a rate
+    of at least 0.025, with fewer trees to match. Samples too small for folds get
+    `1 / learning_rate`.
 
     Parameters
     ----------
@@ -39,7 +43,8 @@ class BoostedTrees(SuitabilityModel):
         The share of each tree's fit that is kept.
     bag_fraction
         The share of each class that a tree sees. A class that far outnumbers the other is
-        thinned further, and no tree sees more than 8,000 rows of a class.
+        thinned further, and no tree sees more than 1,500 rows of a class, unless their
+        weights are uneven.
     min_leaf
         The fewest rows in a leaf. It is lowered for samples that it would keep from splitting.
     cv
@@ -121,12 +126,14 @@ class BoostedTrees(SuitabilityModel):
 
 def _search(booster: Booster, folds: list[tuple[Ints, Ints]], step: int) -> Floats:
     """Mean held-out deviance after each `step` trees, until it levels off."""
-    runs = [booster.start(train, test) for train, test in folds]
+    is_ample = np.bincount(booster.present).min() >= _LEAST_ROWS_TO_HURRY
+    trees = min(step, _TREES_IN_HURRIED_STEP) if is_ample else step
+    runs = [booster.start(train, test, haste=step / trees) for train, test in folds]
     held_out_weight = sum(booster.weight[test].sum() for _, test in folds)
     losses: list[float] = []
     while len(losses) < _MOST_STEPS:
         steps = _STEPS_AT_ONCE if losses else _LEAST_STEPS
-        for loss in np.sum([booster.deviances(run, steps, step) for run in runs], axis=0):
+        for loss in np.sum([booster.deviances(run, steps, trees) for run in runs], axis=0):
             losses.append(loss / held_out_weight)
             if len(losses) >= _LEAST_STEPS:
                 fall = sum(losses[-20:-9]) / 11 - sum(losses[-10:]) / 10

@@ -34,7 +34,7 @@ from nichecraft.models.trees.growing import (
     unsigned,
 )
 
-_COMMON_PER_RARE, _LEAST_COMMON = 3, 750
+_COMMON_PER_RARE, _LEAST_COMMON, _AMPLE = 3, 750, 1500
 _LARGEST_STEP, _LARGEST_ODDS = 10.0, 1e30
 _NO_ROWS, _NO_ODDS = np.empty(0, dtype=np.intp), np.empty((1, 0), dtype=np.float32)
 
@@ -47,6 +47,7 @@ class BoostRun(NamedTuple):
     presence_draws: int
     background_draws: int
     min_leaf: int
+    rate: float
     held_out: Ints
     odds: Floats
     """Per training row, fitted to or not: the odds of presence from the trees so far."""
@@ -71,11 +72,12 @@ class Booster:
         self.splits, self.rate = splits, rate
         self.bag_fraction, self.min_leaf = bag_fraction, min_leaf
 
-    def start(self, rows: Ints, held_out: Ints = _NO_ROWS) -> BoostRun:
+    def start(self, rows: Ints, held_out: Ints = _NO_ROWS, haste: float = 1.0) -> BoostRun:
+        """`haste` multiplies the learning rate."""
         present = self.present[rows]
         classes = rows[present].astype(np.uint32), rows[~present].astype(np.uint32)
         # Once one class far outnumbers the other, more of it hardly moves a split.
-        enough = max(_COMMON_PER_RARE * min(map(len, classes)), _LEAST_COMMON)
+        enough = np.clip(_COMMON_PER_RARE * min(map(len, classes)), _LEAST_COMMON, _AMPLE)
         draws = []
         for members in classes:
             unevenness = np.mean((self.weight[members] / self.weight[members].mean()) ** 2)
@@ -83,12 +85,13 @@ class Booster:
             draws.append(math.ceil(wanted))
         min_leaf = min(self.min_leaf, max(1, sum(draws) // 4))
         odds = np.ones(len(self.present), dtype=np.float32)
-        return BoostRun(*classes, draws[0], draws[1], min_leaf, held_out.astype(np.uint32), odds)
+        rate, held_out = self.rate * haste, held_out.astype(np.uint32)
+        return BoostRun(*classes, draws[0], draws[1], min_leaf, rate, held_out, odds)
 
     def grow(self, run: BoostRun, trees: int, held_out_odds: Floats = _NO_ODDS) -> Grown:
         """Add trees to a run. The rows of `held_out_odds` are filled at even intervals."""
         grown = Grown.empty(self.bins, trees, self.splits, self.splits + 1)
-        _boost_trees(self.work, run, self.weight, self.rate, grown, held_out_odds)
+        _boost_trees(self.work, run, self.weight, grown, held_out_odds)
         return grown
 
     def deviances(self, run: BoostRun, steps: int, trees: int) -> Floats:
@@ -157,7 +160,6 @@ def _boost_trees(
     work: BoostScratch,
     run: BoostRun,
     weight: Floats,
-    rate: float,
     grown: Grown,
     held_out_odds: Floats,
 ) -> None:
@@ -192,7 +194,9 @@ def _boost_trees(
             for i in range(unsigned(leaves[leaf, START]), unsigned(leaves[leaf, STOP])):
                 curvature += work.curvature[work.rows[i]]
             newton_step = (leaves[leaf, TALLY] >> RESIDUAL_SHIFT) / curvature
-            grown.values[tree, leaf] = rate * min(max(newton_step, -_LARGEST_STEP), _LARGEST_STEP)
+            grown.values[tree, leaf] = run.rate * min(
+                max(newton_step, -_LARGEST_STEP), _LARGEST_STEP
+            )
             factor = np.float32(np.exp(grown.values[tree, leaf]))
             for i in range(len(odds)):
                 moved = odds[i] * (factor if piles[i] == np.uint8(leaf) else np.float32(1))

@@ -95,7 +95,7 @@ class DownsampledForest(Forest):
         *,
         trees: int = 1000,
         candidates: int | None = None,
-        max_draws: int = 5000,
+        max_draws: int = 1000,
         categorical: Categorical = None,
         random_state: RandomState = 0,
     ) -> None:
