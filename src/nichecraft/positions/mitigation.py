@@ -8,7 +8,7 @@ import numpy as np
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.errors import InputError
 from nichecraft.geo.sphere import unit_vectors
-from nichecraft.positions.likelihood import Basis, cell_chances
+from nichecraft.positions.likelihood import cell_chances
 from nichecraft.positions.radii import radius_in_cells
 from nichecraft.positions.settings import Positioning
 from nichecraft.positions.space import Space, at_random, available
@@ -21,6 +21,8 @@ COVARIATE = "positional_error"
 _CLASS_EDGES, _LEAST_IN_CLASS = (0.5, 2.0), 10
 _LEAST_TO_CALIBRATE, _LEAST_AFTER_DROPPING = 20, 3
 _MOST_BACKGROUND, _MOST_PRECISE = 4000, 20_000
+# Up to this share of imprecise records, a rougher model places them as well.
+_FEW_IMPRECISE, _ROUGH_BACKGROUND = 0.25, 1500
 _MOST_CELLS_EACH, _MOST_CELLS = 12, 4000
 
 
@@ -192,11 +194,13 @@ def _likelihood(fold: _Fold) -> TrainingRows:
     if not len(cells):
         return fold.rows
     # Where a record was made depends on effort too, so this model is not corrected for effort.
-    area = at_random(available(fold.evidence), _MOST_BACKGROUND, fold.rng)
+    matters = fold.vague[fold.rows.sample.present].mean() > _FEW_IMPRECISE
+    wanted = _MOST_BACKGROUND if matters else _ROUGH_BACKGROUND
+    area = at_random(available(fold.evidence), wanted, fold.rng)
     precise = at_random(fold.precise, _MOST_PRECISE, fold.rng)
-    basis = Basis.of(area.X, fold.evidence.variables.is_categorical)
-    owner = numbered(row)
-    chance = cell_chances(basis, area, cells, owner, precise.X[:, : fold.width])
+    owner, categorical = numbered(row), fold.evidence.variables.is_categorical
+    rows = area.X, area.weight, cells.X, cells.weight, owner, precise.X[:, : fold.width]
+    chance = cell_chances(*rows, categorical)
     # A few cells for each record keep every model quick.
     each = int(np.clip(_MOST_CELLS // (owner[-1] + 1), 1, _MOST_CELLS_EACH))
     kept, share = few_of_each(chance, owner, each, fold.rng)
