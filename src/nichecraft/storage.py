@@ -16,6 +16,7 @@ from nichecraft.files import write_bytes
 from nichecraft.messages import Message
 
 FORMAT_VERSION = 1
+_LEAST_TO_PACK = 1000
 _PLAIN = {str, float, int, bool, type(None)}
 
 
@@ -49,11 +50,44 @@ def save(value: Stored, path: Path) -> None:
 
 
 def saved_and_loaded(value: StoredType, path: Path) -> StoredType:
-    """Save it, and give what loading would: tuples for lists, and plain numbers."""
+    """Save it in little room, and give what loading would: tuples for lists, and plain numbers."""
     arrays: dict[str, Array] = {}
     content = json.dumps(_encode(value, arrays))
-    _write(content, arrays, path)
+    packed, originals = _packed(arrays)
+    _write(f'{{"packed": {json.dumps(originals)}, "value": {content}}}', packed, path)
     return _decode(json.loads(content), arrays)
+
+
+def _packed(arrays: dict[str, Array]) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The arrays without repeats, and for each that changed, its source, type and shape."""
+    packed: dict[str, Array] = {}
+    originals, by_start = {}, dict[Any, str]()
+    for name, array in arrays.items():
+        if array.size < _LEAST_TO_PACK:
+            packed[name] = array
+            continue
+        bits = array.reshape(-1).view(f"u{array.itemsize}")
+        source = by_start.setdefault((array.dtype, array.shape, bits[:8].tobytes()), name)
+        if source == name or arrays[source].tobytes() != array.tobytes():
+            source, packed[name] = name, array
+            if (bits == bits[0]).all():
+                packed[name] = array.reshape(-1)[:1]
+            elif (
+                array.dtype == np.int64
+                and (reach := max(int(array.max()), -int(array.min()))) < 2**31
+            ):
+                packed[name] = array.astype(np.min_scalar_type(-reach - 1))
+        originals[name] = source, array.dtype.str, array.shape
+    return packed, originals
+
+
+def _unpacked(content: Any, arrays: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
+    if "packed" not in content:
+        return content, arrays
+    return content["value"], arrays | {
+        name: np.broadcast_to(arrays[source], shape).astype(dtype, order="C")
+        for name, (source, dtype, shape) in content["packed"].items()
+    }
 
 
 def _write(content: str, arrays: dict[str, Array], path: Path) -> None:
@@ -72,7 +106,7 @@ def load(path: Path, expected: type[StoredType]) -> StoredType:
             raise ValueError("it was written by a newer nichecraft; upgrade to open it")
         if header["sha256"] != _digest(header["content"], arrays):
             raise ValueError("it is damaged, as its checksum does not match")
-        value = _decode(json.loads(header["content"]), arrays)
+        value = _decode(*_unpacked(json.loads(header["content"]), arrays))
     except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"Cannot open {path}: {str(error).rstrip('.')}.") from error
     if not isinstance(value, expected):

@@ -38,6 +38,7 @@ CORRECTION = Check("bias", "correction")
 MAP_CHANGE = (0.08, 0.25)
 _CLUSTERED, _APART = 0.7, 0.8
 _RANDOM_SETS, _MOST_NEIGHBOURS = 19, 1000
+_LARGE_RANDOM_SETS, _LARGE_SET = 4, 500
 _AMBIGUOUS = "One species' records cannot tell uneven effort from its own preferences."
 _GIVE_ACCESS = Message("give_access", "Layers of roads or towns would help: `audit.access=FILE`.")
 _GET_GROUP = Message(
@@ -166,8 +167,10 @@ def _effort_advice(case: AuditCase, effort: EffortClues, level: Level) -> str:
 def _random_sets(
     area: Sample, size: int, rng: np.random.Generator, repeats: bool
 ) -> Iterator[Ints]:
+    """Large sets differ so little that a few show what chance can do."""
     chance = area.weight / area.weight.sum()
-    return (rng.choice(len(area), size, repeats, chance) for _ in range(_RANDOM_SETS))
+    count = _RANDOM_SETS if size < _LARGE_SET else _LARGE_RANDOM_SETS
+    return (rng.choice(len(area), size, repeats, chance) for _ in range(count))
 
 
 def _described(

@@ -24,7 +24,8 @@ def schoeners_d(first: Floats, second: Floats) -> float:
 
 def density(points: Floats, area: Floats, weight: Floats | None = None) -> Floats:
     """A Gaussian kernel density on 100 x 100 over the area's first two axes (Broennimann 2012)."""
-    points, area = points[:, :2], area[:, :2]
+    # Column by column in memory, or each statistic takes ten times as long.
+    points, area = np.asfortranarray(points[:, :2]), np.asfortranarray(area[:, :2])
     low, step = area.min(axis=0), np.ptp(area, axis=0) / _BINS
     bins = ((points - low) / step).clip(0, _BINS - 1).astype(np.int64)
     key = bins @ [_BINS, 1][: bins.shape[1]]

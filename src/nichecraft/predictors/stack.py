@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,6 +20,7 @@ from nichecraft.predictors.address import gdal_settings
 from nichecraft.predictors.alignment import read_onto, resampling_for
 from nichecraft.predictors.found import Found
 from nichecraft.predictors.layers import Layer
+from nichecraft.predictors.memory import MOST_VALUES, Memory
 from nichecraft.predictors.names import require_name
 from nichecraft.predictors.sources import OpenSource
 
@@ -68,6 +69,7 @@ class Predictors:
     grid: Grid
     notices: tuple[str, ...] = ()
     assumed_crs: str | None = None
+    _memory: Memory | None = field(default=None, compare=False, kw_only=True)
     origin: ClassVar[Origin | None] = None
     """How to read just these again. It is no field, so that no changed copy inherits it."""
 
@@ -126,6 +128,10 @@ class Predictors:
         if not len(wanted):
             return values
         rows, cols = np.divmod(cells[wanted], self.grid.width)
+        if self._memory and (start := self.grid.offset_in(self._memory.grid)):
+            places = (rows + start[0]) * self._memory.grid.width + cols + start[1]
+            values[wanted] = np.array([image[places] for image in self._recalled(self._memory)]).T
+            return values
         height, width = self.tile_shape
         tiles = rows // height * (self.grid.width // width + 1) + cols // width
         order = np.argsort(tiles)
@@ -141,6 +147,19 @@ class Predictors:
     def extract(self, longitude: ArrayLike, latitude: ArrayLike) -> Floats:
         """A row of values for each place, from the cell that holds it; NaN where there is none."""
         return self.at_cells(self.grid.cells_at(np.ravel(longitude), np.ravel(latitude)))
+
+    def _recalled(self, memory: Memory) -> list[Floats]:
+        if unread := tuple(layer for layer in self.layers if id(layer) not in memory.images):
+            images = replace(self, layers=unread, grid=memory.grid).read()
+            for layer, image in zip(unread, images, strict=True):
+                memory.images[id(layer)] = layer, image.ravel()
+        return [memory.images[id(layer)][1] for layer in self.layers]
+
+
+def read_once(predictors: Predictors) -> Predictors:
+    """If the layers are small, `at_cells` then answers from memory, for any selection or crop."""
+    is_small = predictors.grid.size * len(predictors.layers) <= MOST_VALUES
+    return replace(predictors, _memory=Memory(predictors.grid)) if is_small else predictors
 
 
 class Reader:

@@ -16,6 +16,7 @@ from nichecraft.positions import Positioning, surroundings_of
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.collinearity import Collinearity, Reduction, reduce_predictors
 from nichecraft.predictors.names import require_name
+from nichecraft.predictors.stack import read_once
 from nichecraft.sample import Contrast, Evidence, Sample, Variables
 from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_choice import Calibration, calibration_area
@@ -56,7 +57,7 @@ class Common:
         protected += [name for name in study.bias.covariates if name in names]
         return cls(
             inputs.variables,
-            inputs.predictors,
+            inputs.predictors and read_once(inputs.predictors),
             None if inputs.background is None else share(inputs.background),
             study.area,
             study.collinearity.model_copy(update={"protected": tuple(protected)}),
