@@ -6,7 +6,9 @@ library takes a tenth of a second, and the result stays sharp in print and in a 
 
 import base64
 import io
-from typing import Any
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -96,23 +98,37 @@ def plot_layout(plot: Plot, small: bool = False) -> dict[str, Any]:
     }
 
 
+class _Frame(NamedTuple):
+    """A map's ground, and its size in pixels."""
+
+    grid: Grid
+    width: int
+    height: int
+
+    def pixels(self, places: Floats) -> tuple[Floats, Floats]:
+        with np.errstate(invalid="ignore"):
+            row, col = self.grid.position(*places.T)
+            return col * self.width / self.grid.width, row * self.height / self.grid.height
+
+    def lines(self, rings: Iterable[Floats]) -> str:
+        return "".join(_visible_line(*self.pixels(ring), self.width, self.height) for ring in rings)
+
+
+@lru_cache(maxsize=16)
+def _borders(frame: _Frame, side: int) -> str:
+    return frame.lines(borders(frame.grid, side))
+
+
 def map_layout(figure: Map, small: bool = False) -> dict[str, Any]:
     """Everything that the template needs to draw a map, in pixels."""
     grid, scales = figure.grid, MapScales(figure)
     aspect, side = scales.aspect, _SMALL_MAP_SIDE if small else _MAP_SIDE
     width, height = (round(side * min(ratio, 1)) or 1 for ratio in (aspect, 1 / aspect))
 
-    def pixels(places: Floats) -> tuple[Floats, Floats]:
-        with np.errstate(invalid="ignore"):
-            row, col = grid.position(*places.T)
-            return col * width / grid.width, row * height / grid.height
-
-    def lines(rings: Any) -> str:
-        return "".join(_visible_line(*pixels(ring), width, height) for ring in rings)
-
+    frame = _Frame(grid, width, height)
     dots = [
         {
-            "path": _dots(*pixels(marks.places[:: len(marks.places) // _MOST_MARKS + 1])),
+            "path": _dots(*frame.pixels(marks.places[:: len(marks.places) // _MOST_MARKS + 1])),
             "colour": scales.colour(marks),
             "faint": marks.faint,
             "size": 2.5 if marks.faint or len(marks.places) > 400 else 5,
@@ -123,8 +139,8 @@ def map_layout(figure: Map, small: bool = False) -> dict[str, Any]:
     layout = {
         "width": width,
         "height": height,
-        "borders": lines(borders(grid, side)),
-        "area": lines(figure.outlines),
+        "borders": _borders(frame, side),
+        "area": frame.lines(figure.outlines),
         "dots": dots,
         "legend": scales.legend,
         "scale_bar": (round(bar[0] * width), bar[1]) if bar else None,
@@ -194,9 +210,9 @@ def _line(x: Floats, y: Floats) -> str:
 
 
 def _dots(x: Floats, y: Floats) -> str:
-    points = np.column_stack([x, y])
-    distinct = np.unique(points[np.isfinite(points).all(axis=1)].round().astype(int), axis=0)
-    return "".join(f"M{a} {b}h0" for a, b in distinct.tolist())
+    known = np.isfinite(x) & np.isfinite(y)
+    points = zip(*(axis[known].round().astype(int).tolist() for axis in (x, y)), strict=True)
+    return "".join(f"M{a} {b}h0" for a, b in sorted(set(points)))
 
 
 def _visible_line(x: Floats, y: Floats, width: int, height: int) -> str:

@@ -1,12 +1,9 @@
 """Putting the reports of a run and of an audit together."""
 
-from functools import partial
-
 import polars as pl
 
 from nichecraft import storage
 from nichecraft.files import write_csv, write_text
-from nichecraft.progress import Progress
 from nichecraft.report import odmap, study_sections, wording
 from nichecraft.report.input_sections import predictors_section, records_section
 from nichecraft.report.layout import Page, chapter, lone_findings, whole_page
@@ -22,6 +19,7 @@ from nichecraft.results.finished import Audit, FinishedRun
 from nichecraft.results.gallery import GALLERY_FILE
 from nichecraft.results.privacy import anonymous, shared_findings
 from nichecraft.workspace.folder import ODMAP_FILE, REPORT_FILE
+from nichecraft.workspace.workers import Workers
 from nichecraft.workspace.workspace import Workspace
 
 
@@ -35,7 +33,7 @@ def write_report(results: FinishedRun, workspace: Workspace) -> None:
     if hide_places:
         html, gallery = shareable_page(results)
     else:
-        html, gallery = _full_report(results, protocol, workspace.progress)
+        html, gallery = _full_report(results, protocol, workspace.workers)
     with workspace.writing(REPORT_FILE) as path:
         write_text(path, html)
     with workspace.writing(GALLERY_FILE) as path:
@@ -43,7 +41,7 @@ def write_report(results: FinishedRun, workspace: Workspace) -> None:
     workspace.progress("Writing the report", 1)
 
 
-def _full_report(results: FinishedRun, protocol: pl.DataFrame | None, progress: Progress) -> Page:
+def _full_report(results: FinishedRun, protocol: pl.DataFrame | None, workers: Workers) -> Page:
     before = [
         *richness_section(results),
         *next_sites_section(results),
@@ -56,9 +54,7 @@ def _full_report(results: FinishedRun, protocol: pl.DataFrame | None, progress: 
     ]
     if protocol is not None:
         after += [methods_section(results), odmap.odmap_section(results, protocol)]
-    return run_page(
-        results, before, species_sections, after, partial(progress, "Writing the report")
-    )
+    return run_page(results, before, species_sections, after, workers)
 
 
 def write_audit(audit: Audit, workspace: Workspace) -> None:

@@ -2,42 +2,43 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from nichecraft.figures import Map
 from nichecraft.report import study_sections, wording
-from nichecraft.report.layout import Page, chapter, lone_findings, whole_page
+from nichecraft.report.layout import Page, SpeciesChapter, chapter, lone_findings, whole_page
 from nichecraft.report.parts import Section
 from nichecraft.results.finished import FinishedRun
+from nichecraft.workspace.workers import Workers, advance
 
 _MOST_OPENING_MAPS = 6
+_MOST_RECORDS_TO_SEND = 200_000
+SectionsOf = Callable[[FinishedRun, str], Iterable[Section]]
 
 
 def run_page(
     results: FinishedRun,
     before: Sequence[Section],
-    sections_of: Callable[[FinishedRun, str], Iterable[Section]],
+    sections_of: SectionsOf,
     after: Sequence[Section],
-    advance: Callable[[float], None] = lambda share: None,
+    workers: Workers | None = None,
 ) -> Page:
-    study, alone, chapters = results.study, len(results.modelled) == 1, []
-    cover: list[Map] = []
+    study, alone = results.study, len(results.modelled) == 1
     names = list(results.modelled)[: study.report.most_species]
-    for index, name in enumerate(names):
-        advance(index / len(names))
-        introduction = (wording.details if alone else wording.of_species)(results, name)
-        headline = wording.headline(results.modelled[name])
-        findings = () if alone else results.species[name].findings
-        sections = list(sections_of(results, name))
-        written = chapter(study, name, headline, introduction, findings, sections, alone)
-        if written.map and len(cover) < _MOST_OPENING_MAPS:
-            cover.append(written.map if alone else replace(written.map, caption=name))
-        chapters.append(written._replace(map=None))
+    write = partial(_chapters, results, sections_of)
+    if workers:
+        is_light = len(results.inputs.records.table) <= _MOST_RECORDS_TO_SEND
+        chapters = workers.share_out("Writing the report", write, names, is_light)
+    else:
+        chapters = write(names)
+    cover = [
+        one.map if alone else replace(one.map, caption=one.name) for one in chapters if one.map
+    ]
     return whole_page(
         study,
         subject=names[0] if alone and names else f"{len(results.species):,} species",
         verb="run",
         summary=wording.of_study(results),
-        cover=cover,
+        cover=cover[:_MOST_OPENING_MAPS],
         caveats=wording.caveats(results),
         notes=[*wording.notes(results), *results.notices],
         overview=study_sections.overview(results),
@@ -50,3 +51,20 @@ def run_page(
         chapters_title="Model" if alone else "Species",
         after=after,
     )
+
+
+def _chapters(
+    results: FinishedRun, sections_of: SectionsOf, names: list[str]
+) -> list[SpeciesChapter]:
+    """Only the first few keep their map."""
+    alone, chapters, maps = len(results.modelled) == 1, [], 0
+    for name in names:
+        introduction = (wording.details if alone else wording.of_species)(results, name)
+        headline = wording.headline(results.modelled[name])
+        findings = () if alone else results.species[name].findings
+        sections = list(sections_of(results, name))
+        written = chapter(results.study, name, headline, introduction, findings, sections, alone)
+        maps += written.map is not None
+        chapters.append(written if maps <= _MOST_OPENING_MAPS else written._replace(map=None))
+        advance.get()(1 / len(names))
+    return chapters

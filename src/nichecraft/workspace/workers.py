@@ -59,10 +59,12 @@ class Workers(ExitStack):
         work: Callable[[list[Any]], list[Any]],
         batches: Sequence[list[Any]],
         parts: int = 1,
+        is_here: bool = False,
     ) -> list[Any]:
         """The results for the items of all the batches, in order.
 
-        `parts` is how many the work on one batch can `spread` over a cluster.
+        `parts` is how many the work on one batch can `spread` over a cluster. Work that `is_here`
+        stays in this process.
         """
         total, done = sum(map(len, batches)), 0.0
         results: dict[int, list[Any]] = {}
@@ -76,11 +78,11 @@ class Workers(ExitStack):
             return []
         step(0)
         is_short = max(total, self.items_ahead) < _LEAST_TASKS_FOR_PROCESSES
-        if self._scheduler:
+        if self._scheduler and not is_here:
             is_led_here = len(batches) < parts and len(batches) < self._cluster.threads
         else:
             is_led_here = self.count == 1 or len(batches) == 1 or is_short
-        if is_led_here:
+        if is_here or is_led_here:
             for number, batch in enumerate(batches):
                 before, context = done, copy_context()
                 context.run(advance.set, partial(step, len(batch)))
@@ -104,6 +106,18 @@ class Workers(ExitStack):
                     "kept: run again with fewer `workers`.",
                 ) from error
         return [result for number in sorted(results) for result in results[number]]
+
+    def share_out(
+        self, title: str, work: Callable[[list[Any]], list[Any]], items: list[Any], is_light: bool
+    ) -> list[Any]:
+        """`map` for work that is too quick to start processes for, or to send to a cluster.
+
+        If it `is_light` to send, each process that is already running here gets one share.
+        """
+        can_share = is_light and "_pool" in vars(self) and not self._scheduler
+        size = -(-len(items) // (self.count if can_share else 1)) or 1
+        shares = [items[start : start + size] for start in range(0, len(items), size)]
+        return self.map(title, work, shares, is_here=not can_share)
 
     def _spread(
         self, work: Callable[[Any], Any], parts: Iterable[Any]
