@@ -195,17 +195,17 @@ def _errors(run: Run) -> str:
             worded(one.message) for one in findings if one.topic in ("position", "bias")
         )
     effects = [
-        one.checks.without.get("survey", one.scores)["auc"]
-        - one.checks.without["correction"]["auc"]
+        one.checks.beside_uncorrected(one.scores)["auc"] - one.checks.without["correction"]["auc"]
         for one in run
         if "correction" in one.checks.without
     ]
     effect = ""
     if effects:
         middle = "a median of " if len(effects) > 1 else ""
-        effect = (
-            f"Allowing for effort changed the held-out AUC by {middle}{np.median(effects):+.3f}."
-        )
+        is_member = any("other_members" in one.checks.without for one in run)
+        whose = " of the default's Maxent member" if is_member else ""
+        change = f"{middle}{np.median(effects):+.3f}"
+        effect = f"Allowing for effort changed the held-out AUC{whose} by {change}."
     return sentences(audited, effect, background.corrections_compared(run), records.position(run))
 
 

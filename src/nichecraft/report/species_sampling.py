@@ -50,15 +50,14 @@ def effort_section(results: FinishedRun, name: str, atlas: Atlas) -> Section:
             "Both are scored on the same held-out rows. Only an independent survey can show "
             "which map is truer."
         )
-        if "joint_species" in modelled.fit.details[modelled.final_model]:
+        if "other_members" in modelled.checks.without:
+            caption += " Both are of the default's Maxent member alone."
+        elif "joint_species" in modelled.fit.details[modelled.final_model]:
             caption += " The uncorrected model also goes without the joint model."
-        if corrected := modelled.checks.without.get("survey"):
+        if "survey" in modelled.checks.without:
             caption += " Both go without the fitted survey."
-        tables.append(
-            score_table(
-                {"Corrected": corrected or modelled.scores, "Uncorrected": uncorrected}, caption, 0
-            )
-        )
+        corrected = modelled.checks.beside_uncorrected(modelled.scores)
+        tables.append(score_table({"Corrected": corrected, "Uncorrected": uncorrected}, caption, 0))
     text.append(joined(_learned(results, name)))
     return Section(
         "Background and sampling effort",

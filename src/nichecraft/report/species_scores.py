@@ -34,9 +34,10 @@ def with_interval(scores: dict[str, float], key: str, form: str = ".2f") -> Figu
 def score_table(
     rows: dict[str, dict[str, float]], caption: str, marked: int | None = None
 ) -> Table:
+    keys = [key for key in _MAIN if all(key in scores for scores in rows.values())]
     return Table(
-        ["Model", *_MAIN.values()],
-        [[label, *(with_interval(scores, key) for key in _MAIN)] for label, scores in rows.items()],
+        ["Model", *(_MAIN[key] for key in keys)],
+        [[label, *(with_interval(scores, key) for key in keys)] for label, scores in rows.items()],
         caption,
         marked if len(rows) > 1 else None,
     )

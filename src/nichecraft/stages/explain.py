@@ -13,9 +13,11 @@ from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.null_model import REFITS, SHIFTS, NullTest, null_test, shift_test
 from nichecraft.fitting.recipe import Recipe, constrained
 from nichecraft.fitting.replicates import RangeSpread
+from nichecraft.fitting.scores import Scored
 from nichecraft.fitting.settings import Evaluation
+from nichecraft.fitting.stand_in import DEFAULT, member_of, with_member_only
 from nichecraft.fitting.transfer import RangeScore, across_ranges, truncated_responses
-from nichecraft.fitting.validation import HeldOut
+from nichecraft.fitting.validation import HeldOut, validate
 from nichecraft.maps.preview import lattice_of
 from nichecraft.maps.probes import Probes
 from nichecraft.maps.reach import Reach
@@ -25,7 +27,7 @@ from nichecraft.sampling.candidates import draw_candidates, window_around
 from nichecraft.sampling.comparison import at_most
 from nichecraft.sampling.training import Sampling
 from nichecraft.scale import SCALE_WORDS
-from nichecraft.stages.fit import FinalRows
+from nichecraft.stages.fit import FinalRows, final_seed
 from nichecraft.stages.prepare.species import Prepared
 from nichecraft.stages.recipes import for_each_learner, for_each_model
 from nichecraft.stages.replicate import Replication
@@ -58,9 +60,14 @@ class Checks(Stored, kind="checks"):
     null_test: NullTest | None
     without: dict[str, dict[str, float]]
     """Its held-out scores without the "correction" or the "constraint". Both go without any
-    fitted "survey" too, and are then to be compared with that entry."""
+    fitted "survey" too, and are then to be compared with that entry. The default goes without the
+    correction as its Maxent member alone, to be compared with "other_members"."""
     uncorrected: Map | None
     ranges: tuple[RangeScore, ...]
+
+    def beside_uncorrected(self, scores: dict[str, float]) -> dict[str, float]:
+        """The scores that differ from the uncorrected ones by the correction, given the final."""
+        return self.without.get("other_members") or self.without.get("survey") or scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +125,19 @@ def checks(
     final, simpler = alone.recipe.names[-1], dict(_simpler(of_records))
     if alone.survey and (simpler or settings.jackknife):  # those are of the records alone too
         simpler["survey"] = of_records
-    uncorrected = None
-    if "correction" in simpler and prepared.stored.area:
-        uncorrected = sketch(simpler["correction"].recipe.to_rank(), prepared)
+    without: dict[str, dict[str, float]] = {}
+    plain, uncorrected = simpler.get("correction"), None
+    if plain and final == DEFAULT:
+        del simpler["correction"]
+        recipe = with_member_only(plain.recipe, of_records.plain_rounds[0][0]).to_rank()
+        plain = replace(plain, recipe=recipe)
+        without = {"other_members": rank_member(of_records), "correction": rank_anew(plain)}
+    if plain and prepared.stored.area:
+        uncorrected = sketch(plain.recipe.to_rank(), prepared)
     chance = _against_chance(alone, scorable, settings)
     return Checks(
         replace(chance, ranks_backwards=auc <= 0.5) if chance else None,
-        {step: score(folding, (final,))[final] for step, folding in simpler.items()},
+        without | {step: score(folding, (final,))[final] for step, folding in simpler.items()},
         uncorrected,
         across_ranges(
             lambda partition: HeldOut.of(
@@ -135,6 +148,20 @@ def checks(
             np.array(prepared.species.ranges),
         ),
     )
+
+
+@stage
+def rank_member(folding: Folding) -> dict[str, float]:
+    """The scores of the default's Maxent member, as it was fitted in each fold."""
+    rounds = [(member_of(fit), rows) for fit, rows in folding.plain_rounds]
+    return HeldOut.of(folding.test, rounds).summary(DEFAULT, Scored.rank_metrics)
+
+
+@stage
+def rank_anew(folding: Folding) -> dict[str, float]:
+    """Scores that need no threshold, so that the folds' models need not be stored."""
+    reads = folding.recipe, folding.evidence, folding.partition, folding.seed, folding.test
+    return validate(*reads).summary(DEFAULT, Scored.rank_metrics)
 
 
 @stage
@@ -149,13 +176,14 @@ def sketch(recipe: Recipe, prepared: Prepared) -> Map:
     grid, cells, values = lattice_of(near.select(reduction.inputs), _SKETCH_SIDE)
     known = np.flatnonzero(~np.isnan(values.sum(axis=0)))
     derived = reduction.apply(values.take(known, axis=1))
-    reads = prepared.evidence, prepared.partition, prepared.seed
+    reads = prepared.evidence, prepared.partition, final_seed(prepared)
     trained, name = for_each_learner(Recipe.train, recipe, *reads), recipe.names[-1]
     fit = combined(trained, recipe.thresholding, recipe.ensembling)
     image = np.full(grid.size, np.nan, dtype=np.float16)
     image[known] = fit.predict(derived, [name], lambda: near.grid.centres(cells[known]))[name]
     words = SCALE_WORDS[fit.models[name].scale]
-    caption = f"{words.label} without the correction."
+    source = ", from the default's Maxent member alone" if name == DEFAULT else ""
+    caption = f"{words.label} without the correction{source}."
     return Map(
         caption, grid, image.reshape(grid.height, -1), words.label, "suitability", (0.0, 1.0)
     )
