@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, wraps
 
-import numpy as np
-
 from nichecraft.arrays import Array
 
 _OfArrays = Callable[..., Array]
