@@ -18,7 +18,7 @@ from nichecraft.study.settings import Study
 
 # CPU seconds on a recent core: for a fit to 10,000 rows, and for scoring a million cells.
 _COSTS = {
-    "default": (0.2, 0.7),
+    "default": (0.03, 0.08),
     "maxent": (0.02, 0.03),
     "maxent_tuned": (1.2, 0.03),
     "maxent_spatial": (1.2, 0.03),

@@ -102,8 +102,7 @@ class DefaultEnsemble(SuitabilityModel):
         if not self.joint:
             votes, multiplier = _VOTES_ALONE, _MULTIPLIER
             candidates = max(candidates, min(len(layers) // 2, _MOST_CANDIDATES))
-        lambdas = _maxent(_used(training, chance), rng, multiplier, thresholds=not self.joint)
-        maxent = lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
+        maxent = _maxent_member(_used(training, chance), rng, bool(self.joint))
         trees, out_of_bag = grow_votes(training, candidates, rng)
 
         scores = np.array([maxent(layers), out_of_bag, logistic_in_place(log_ratio - average)])
@@ -121,6 +120,30 @@ class DefaultEnsemble(SuitabilityModel):
             name: {"votes": vote} | settings.get(name, {}) for name, vote in votes.items()
         }
         return Combined((maxent, trees, AdjustedNetwork(network, adjustment)), blend)
+
+
+class MaxentMember(SuitabilityModel):
+    """The default's Maxent by itself, on the default's scale."""
+
+    def __init__(self, *, beside_joint: bool, categorical: Categorical = None) -> None:
+        self.beside_joint = beside_joint
+        self.categorical = categorical
+
+    def _fit(self, training: Training) -> Scorer:
+        rng = self._rng()
+        chance = _chance_of_use(training, np.ones(len(training.X)), rng)
+        return as_whole(_maxent_member(_used(training, chance), rng, self.beside_joint))
+
+
+def as_whole(member: Scorer) -> Combined:
+    """One of the default's members, as if it had all the votes."""
+    return Combined((member,), Blend(np.ones(1), odds_divisor=_RATIO_AT_A_HALF))
+
+
+def _maxent_member(training: Training, rng: np.random.Generator, beside_joint: bool) -> Scorer:
+    multiplier = _MULTIPLIER_WITH_JOINT if beside_joint else _MULTIPLIER
+    lambdas = _maxent(training, rng, multiplier, thresholds=not beside_joint)
+    return lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
 
 
 class _RoughMaxent(Maxent):
