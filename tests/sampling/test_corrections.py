@@ -276,13 +276,14 @@ def test_spellings_of_one_name_are_one_observer():
     assert observer_ids(pl.Series(names + nobody)).tolist() == [0, 0, 0, 1, 2, 3] + [NOBODY] * 9
 
 
-def groups_of(classes, sites_each):
+def groups_of(classes, sites_each, named=None):
     species = np.arange(len(classes)).repeat(sites_each)
     place = np.random.default_rng(0).uniform(0, 5, (len(species), 2))
     sample = Sample.of(place, True, place=place, species=species)
     kingdoms = ["Plantae" if name.endswith("opsida") else "Animalia" for name in classes]
     taxa = pl.DataFrame({"class": classes, "kingdom": kingdoms}).with_columns(
-        group=pl.lit(None, pl.String), order=pl.lit(None, pl.String)
+        group=pl.Series(named or [None] * len(classes), dtype=pl.String),
+        order=pl.lit(None, pl.String),
     )
     return {code: group.species for code, group in target_groups(sample, taxa).items()}
 
@@ -299,6 +300,14 @@ def test_classes_that_one_person_records_form_one_group():
 def test_a_thin_group_takes_in_its_kin():
     groups = groups_of(["Bryopsida"] * 2 + ["Liliopsida"] * 4, 60)
     assert (groups[0], groups[2]) == (tuple(range(6)), (2, 3, 4, 5))
+
+
+@pytest.mark.parametrize(
+    ("bats", "alone"), [([30] * 4, True), ([20] * 4, False), ([90, 10, 10, 10], False)]
+)
+def test_a_named_group_keeps_its_own_effort_if_that_serves_each_of_its_species(bats, alone):
+    groups = groups_of(["Mammalia"] * 4 + ["Aves"] * 4, bats + [60] * 4, [*"bbbbdddd"])
+    assert groups[0] == tuple(range(4 if alone else 8))
 
 
 def test_a_few_species_with_few_sites_are_no_group(evidence):

@@ -15,7 +15,7 @@ from nichecraft.sampling.environment import turns
 from nichecraft.seeds import scramble
 
 LEAST_SPECIES = 4
-LEAST_SITES = 200
+LEAST_SITES, _LEAST_SITES_IF_NAMED = 200, 100
 # Fewer species will do if the others were recorded this widely.
 _AMPLE_SITES = 1000
 _LEAST_SITES_NEARBY = 50
@@ -50,10 +50,16 @@ def target_groups(records: Sample, taxa: pl.DataFrame) -> dict[int, TargetGroup]
     groups = named.group_by("name", maintain_order=True).agg("code", pl.col("kin").first())
     rows = {name: records[np.isin(records.species, codes)] for name, codes, _ in groups.rows()}
     found: dict[int, TargetGroup] = {}
+    drawn_by_user = set(taxa["group"].drop_nulls())
     for name, codes, kin in groups.rows():
         others = [other for other, _, its in groups.rows() if other != name and its == kin]
         others = [other for other in others if len(rows[other])]
         pooled, names = rows[name], [name]
+        if name in drawn_by_user and _stands_alone(pooled):
+            found |= dict.fromkeys(
+                codes, TargetGroup(name, tuple(np.unique(pooled.species).tolist()))
+            )
+            continue
         if len(pooled) and not _is_enough(pooled):
             for other in sorted(others, key=lambda other: _remoteness(rows[name], rows[other])):
                 pooled, names = Sample.join(pooled, rows[other]), [*names, other]
@@ -124,6 +130,14 @@ def advice_on_use(sites: int, presences: int) -> str:
 def _is_enough(group: Sample) -> bool:
     species, sites = len(np.unique(group.species)), len(np.unique(group.site))
     return sites >= LEAST_SITES and species >= (LEAST_SPECIES if sites < _AMPLE_SITES else 3)
+
+
+def _stands_alone(group: Sample) -> bool:
+    """Whether a thin group that the user drew does better without the effort of other surveys."""
+    codes, sites = np.unique(group.species), len(np.unique(group.site))
+    if len(codes) < LEAST_SPECIES or not _LEAST_SITES_IF_NAMED <= sites < LEAST_SITES:
+        return False
+    return all(shows_effort(group, group.site[group.species == code]) for code in codes)
 
 
 def _remoteness(group: Sample, other: Sample) -> float:
