@@ -79,6 +79,23 @@ def test_links_lead_somewhere(page):
     assert not [target for target in targets if not (page.parent / target).exists()]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_find_their_heading(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text("utf-8")):
+        target = (page.parent / file if file else page).read_text("utf-8").lower()
+        headings = re.findall(r"^#+ (.+)", target, re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+
+def test_the_glossary_has_every_word_that_the_tutorial_introduces():
+    def in_bold(page):
+        words = re.findall(r"\*\*(\w[^*?]*)\*\*", (ROOT / page).read_text("utf-8"))
+        return {" ".join(word.lower().split()).removesuffix("s") for word in words}
+
+    introduced = in_bold("docs/tutorial.md")
+    assert len(introduced) > 10 and introduced <= in_bold("docs/glossary.md")
+
+
 def test_advice_and_pages_name_only_settings_that_exist():
     known = set(Study.setting_names())
     for file in (*PAGES, *SOURCES):

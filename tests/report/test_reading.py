@@ -21,6 +21,7 @@ from nichecraft.geo.grid import Grid
 from nichecraft.messages import Message, facing
 from nichecraft.report.concerns import caveat, concerns
 from nichecraft.report.drawing import map_layout
+from nichecraft.report.parts import templates
 
 GRID = Grid(LONLAT, 0, 10, 1, 1, 10, 10)
 FLAGS, PYTHON = r"(?<![\w-])--[a-z]+|nichecraft (run|gbif|audit) ", r'\w=[{"\[]|`'
@@ -87,12 +88,23 @@ def test_no_legend_has_a_colour_twice(ran):
     assert any(legends) and all(len(set(one)) == len(one) for one in legends)
 
 
+def test_every_line_of_a_legend_of_long_names_is_inside_its_figure():
+    names = [f"Highest temperature of the warmest month (bio{n}, °C × 10)" for n in range(4)]
+    classes = tuple(zip(names, colours.distinct(4), strict=True))
+    figure = Map("", GRID, np.zeros((10, 10)), palette="classes", classes=classes)
+    svg = templates().get_template("figures.html").module.map_svg(figure)
+    lines = [int(y) for y in re.findall(r'y="(\d+)">Highest', svg)]
+    assert len(set(lines)) == 4 and max(lines) < int(re.search(r'viewBox="0 0 \d+ (\d+)', svg)[1])
+
+
 def test_many_labels_and_chosen_colours_never_share_one():
     lines = [Series("line", np.arange(2), np.arange(2), f"model {n}") for n in range(60)]
     own = Series("line", np.arange(2), np.arange(2), "own", colour=colours.DISTINCT[0])
     assert len(set(PlotScales(Plot("", "", "", (*lines, own)), 0).legend.values())) == 61
     marks, classes = (Marks(np.ones((1, 2)), "sites"),), (("land", colours.DISTINCT[0]),)
     assert len(set(MapScales(Map("", GRID, marks=marks, classes=classes)).legend.values())) == 2
+    first = colours.distinct(15)
+    assert len({*first, *colours.distinct(15, first)}) == 30
 
 
 @pytest.mark.parametrize("ground", colours.RAMPS["suitability"].split())

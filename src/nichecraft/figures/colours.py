@@ -26,9 +26,12 @@ _MILD_TO_HARSH = ("#0072b2", "#009e73", "#e69f00", "#d55e00", "#882255")
 def distinct(count: int, taken: Collection[str] = ()) -> list[str]:
     """No two are the same. After the palette, hues go round by the golden angle."""
     chosen = [colour for colour in DISTINCT if colour not in taken][:count]
-    for step in range(count - len(chosen)):
+    for step in range(count + len(taken)):
+        if len(chosen) == count:
+            break
         channels = colorsys.hls_to_rgb(0.38197 * step % 1, (0.25, 0.7, 0.45)[step % 3], 0.65)
-        chosen.append("#" + bytes(round(255 * channel) for channel in channels).hex())
+        if (colour := "#" + bytes(round(255 * one) for one in channels).hex()) not in taken:
+            chosen.append(colour)
     return chosen
 
 

@@ -157,7 +157,9 @@ def _lay_out(sheet: Sheet, figure: matplotlib.figure.Figure) -> list[Axes]:
         title = f"({_letters(at)})"
         if isinstance(panel, Map):
             keys |= _draw_map(panel, ax, small=True)
-            title = textwrap.fill(f"{title} {panel.caption}", _letters_across(panel, rows, columns))
+            title = "\n".join(
+                wrapped(f"{title} {panel.caption}", _letters_across(panel, rows, columns), 6)
+            )
             if _has_ramp(panel) and not on_one_ramp:
                 _ramp([panel], ax, 0.05)
         else:

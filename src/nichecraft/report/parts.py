@@ -58,7 +58,7 @@ class Section:
     anchor: str = ""
 
 
-def as_score(value: float, form: str = ".2f") -> Figures:
+def as_score(value: float, form: str = "z.2f") -> Figures:
     return Figures(f"{value:{form}}".replace("-", "−") if value == value else "–")
 
 

@@ -26,7 +26,7 @@ _AT_THRESHOLD = {
 }
 
 
-def with_interval(scores: dict[str, float], key: str, form: str = ".2f") -> Figures:
+def with_interval(scores: dict[str, float], key: str, form: str = "z.2f") -> Figures:
     score, low, high = (as_score(scores[f"{key}{end}"], form) for end in ("", "_low", "_high"))
     return score if np.isnan(scores[f"{key}_low"]) else Figures(f"{score} ({low} to {high})")
 
@@ -44,7 +44,7 @@ def score_table(
 
 
 def null_test_sentence(null: NullTest) -> str:
-    how = f"“{title_of(null.model)}” scored" if null.model else "The records followed the layers"
+    how = f"score of “{title_of(null.model)}”" if null.model else "link between records and layers"
     times = counted(len(null.null), "time")
     trial = (
         f"the layers were shifted beneath the records {times}, which keeps their clustering and "
@@ -56,7 +56,7 @@ def null_test_sentence(null: NullTest) -> str:
             "for clustering"
         )
     text = (
-        f"To see what chance can do, {trial}. {how} as well as in reality in "
+        f"To see what chance can do, {trial}. The real {how} was matched in "
         f"{null.as_strong or 'none'} of those trials"
     )
     if null.ranks_backwards:

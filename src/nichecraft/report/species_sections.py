@@ -169,7 +169,11 @@ def _predictors(results: FinishedRun, modelled: Modelled) -> Section:
     dropped = [[titles.label(name), why] for name, why in reduction.dropped.items()]
     more = [
         Table(["Predictor", "Why"], dropped, f"Left out: {counted(len(dropped), 'predictor')}"),
-        Table(header, rows, "Values at the presences, as the model counts them, and elsewhere"),
+        Table(
+            header,
+            rows,
+            "Values at the presences and elsewhere, and collinearity before any reduction",
+        ),
     ]
     names = reduction.continuous
     pairs = [

@@ -339,9 +339,15 @@ def caveats(results: FinishedRun) -> list[str]:
         corrected = [
             name for name in names if BiasMethod.called(modelled[name].correction.method).corrects
         ]
-        uncorrected = [name for name in names if name not in corrected]
+        surveyed = [
+            name
+            for name in names
+            if name not in corrected and modelled[name].validation.fitted_survey
+        ]
+        uncorrected = [name for name in names if name not in corrected + surveyed]
         for some, state in (
             (uncorrected, "Sampling effort is unknown, so the scores and maps include it"),
+            (surveyed, "The fitted survey only partly corrects the maps for sampling effort"),
             (corrected, "The models are corrected for sampling effort, but the scores are not"),
         ):
             mixed = f"{state}: they reflect where people looked as well as where the species lives."
