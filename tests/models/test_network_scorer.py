@@ -30,7 +30,7 @@ def test_shared_units_are_worked_out_once_and_change_no_score(monkeypatch):
     scorers = [Combined((AdjustedNetwork(one, level),), Blend(np.ones(1))) for one in networks]
     alone, calls, totals = [scorer(LAYERS) for scorer in scorers], [], Network.totals
     monkeypatch.setattr(Network, "totals", lambda *given: calls.append(1) or totals(*given))
-    with sharing_units(scorers):
-        np.testing.assert_array_equal([scorer(LAYERS.copy()) for scorer in scorers], alone)
-        assert len(calls) == 2
-        np.testing.assert_array_equal(scorers[1](LAYERS[:, ::-1]), alone[1][::-1])
+    shared = sharing_units(scorers)
+    np.testing.assert_array_equal([shared.run(scorer, LAYERS.copy()) for scorer in scorers], alone)
+    assert len(calls) == 2
+    np.testing.assert_array_equal(shared.run(scorers[1], LAYERS[:, ::-1]), alone[1][::-1])

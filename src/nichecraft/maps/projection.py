@@ -21,6 +21,7 @@ from nichecraft.maps.extras import CLASSED, Extras
 from nichecraft.maps.probes import Probed, Probes
 from nichecraft.maps.reach import Reach
 from nichecraft.maps.tiles import Output, Tile, render
+from nichecraft.models.scorers.network import sharing_units
 from nichecraft.predictors import Predictors
 from nichecraft.storage import Stored
 from nichecraft.threads import Spread
@@ -108,8 +109,9 @@ def project(
 
 
 def _images(mappers: Sequence["_Mapper"], tile: Tile) -> Iterator[tuple[Any, Any]]:
+    shared = sharing_units(one.scorer for m in mappers for one in m.model.fit.models.values())
     for index, mapper in enumerate(mappers):
-        yield from (((index, key), image) for key, image in mapper.images(tile))
+        yield from (((index, key), image) for key, image in shared.run(list, mapper.images(tile)))
 
 
 def unseen_class_notices(where: str, coverages: Sequence[Coverage]) -> list[str]:

@@ -1,9 +1,8 @@
 """The scorer of a rectified network on the ranks of the predictors."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -115,24 +114,21 @@ class _Kin:
 _KIN = ContextVar[dict[Network, _Kin]]("kin")
 
 
-@contextmanager
-def sharing_units(scorers: Iterable[Scorer | Blend]) -> Iterator[None]:
-    """While these score the same cells, the units of a joint model are worked out once for all.
+def sharing_units(scorers: Iterable[Scorer | Blend]) -> Context:
+    """Run in this, scorers of one tile work out the units of their joint model once for all.
 
-    No score changes. The layers must not be overwritten meanwhile.
+    No score changes. The layers must not be overwritten while it is in use.
     """
     groups = defaultdict[bytes, _Kin](_Kin)
     for scorer in scorers:
         for member in scorer.members if isinstance(scorer, Combined) else [scorer]:
             if isinstance(member, AdjustedNetwork):
                 groups[member.network.units_key].networks.append(member.network)
-    token = _KIN.set(
-        {one: kin for kin in groups.values() if kin.networks[1:] for one in kin.networks}
+    context = copy_context()
+    context.run(
+        _KIN.set, {one: kin for kin in groups.values() if kin.networks[1:] for one in kin.networks}
     )
-    try:
-        yield
-    finally:
-        _KIN.reset(token)
+    return context
 
 
 @dataclass(frozen=True, eq=False)
