@@ -19,16 +19,18 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import polars as pl
 import rasterio.shutil
+from large_study import large_study
 from scale import study
 
 import nichecraft
+from nichecraft.simulate import virtual_world
 
 SLOTH = harness.SHARED / "data/bradypus"
 BEES = harness.SHARED / "data/sweden_observers"
@@ -76,6 +78,10 @@ class Bench:
     def simulated(self, species: int, records: int) -> tuple[object, ...]:
         folder = study(self.scratch, species, records)
         return folder / "records.csv", "--predictors", folder / "env"
+
+    def large(self, records: str) -> tuple[object, ...]:
+        folder = large_study(self.scratch / "large")
+        return folder / records, "--predictors", folder / "layers"
 
 
 def bradypus(bench: Bench) -> Iterator[Row]:
@@ -152,6 +158,37 @@ def compare(bench: Bench) -> Iterator[Row]:
         yield bench.once(f"compare, {records:,} records", "compare", *bench.simulated(1, records))
 
 
+def large_map(bench: Bench) -> Iterator[Row]:
+    bench.compile_for("run", *bench.simulated(1, 300))
+    yield bench.once("The default on 25 million cells", "run", *bench.large("one.csv"))
+
+
+def shape(bench: Bench) -> Iterator[Row]:
+    with_shape = "--models", "maxent", "--set", "maps.extras=shape"
+    bench.compile_for("run", *bench.simulated(1, 300), *with_shape)
+    job = "Maxent and Shape on 25 million cells"
+    yield bench.once(job, "run", *bench.large("one.csv"), *with_shape)
+
+
+def community_map(bench: Bench) -> Iterator[Row]:
+    def seconds(release: Release) -> float:
+        fitted = replace(release, out=release.out.with_suffix(".fitted"))
+        briefly = "--set", "evaluation.null_test=never", "--set", "partition.folds=2"
+        fitted.afresh("run", *bench.large("community.csv"), "--set", "maps.models=none", *briefly)
+        fifth = large_study(bench.scratch / "large") / "fifth"
+        return release.afresh("predict", fitted.out, "--predictors", fifth).cpu_s
+
+    bench.compile_for("run", *bench.simulated(3, 600))
+    yield bench.row("predict, 24 species on 5 million cells", seconds)
+
+
+def many_layers(bench: Bench) -> Iterator[Row]:
+    records, layers = bench.scratch / "hundred.csv", bench.scratch / "hundred"
+    virtual_world(size=300, layers=100, species=1, records=500, seed=3).write(records, layers)
+    bench.compile_for("run", *bench.simulated(1, 300))
+    yield bench.once("100 layers", "run", records, "--predictors", layers)
+
+
 def workers(bench: Bench) -> Iterator[Row]:
     bench.ours.afresh("run", *bench.simulated(3, 600))
     many = bench.simulated(100, 50_000)
@@ -168,6 +205,10 @@ CASES = (
     bumblebees,
     species,
     compare,
+    large_map,
+    shape,
+    community_map,
+    many_layers,
     workers,
 )
 

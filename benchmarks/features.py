@@ -3,10 +3,10 @@
     python benchmarks/features.py [--only maps,audit] [--faces library,command,app]
 
 Each feature runs on a small and a large simulated study that nothing was tuned on; the large one
-has ten times the cells and the records. Times are wall seconds on one worker.
-  library  a second call in a process that has already made one
-  command  the whole process, with compiled kernels on disk
-  app      from pressing the button until the job has ended
+has ten times the cells and the records. Times are on one worker.
+  library  CPU seconds of a second call in a process that has already made one
+  command  CPU seconds of the whole process, with compiled kernels on disk
+  app      wall seconds from pressing the button until the job has ended
   cold     the command on the small study with no compiled kernels, which adds the same at any size
 """
 
@@ -23,6 +23,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import httpx
+import numpy as np
+import polars as pl
 
 import nichecraft
 from nichecraft.simulate import virtual_world
@@ -52,9 +54,22 @@ FEATURES = {
         },
     ),
     "shape": ("run", MAXENT | {"maps": {"extras": ["shape"]}}),
+    "scenarios": ("run", {}),
+    "fitted_survey": ("run", {}),
+    "occupancy": ("run", {"models": "occupancy"}),
+    "richness": ("run", MAXENT | {"species": [], "maps": {"richness": True}}),
+    "next_sites": ("run", {"next_sites": 30}),
+    "figures": ("figures", {}),
     "audit": ("audit", {}),
     "compare": ("compare", {"models": "maxent,glm,extra_trees", "bias": "tgob"}),
 }
+FUTURES = [
+    f"{model}_{pathway}_{period}"
+    for model in ("MIROC6", "CanESM5", "EC-Earth3")
+    for pathway in ("ssp245", "ssp585")
+    for period in ("2041-2060", "2081-2100")
+]
+VISITS = ["2021-05-01", "2021-05-15", "2021-06-01"]
 SIZES = {"small": (160, 2_000), "large": (506, 20_000)}
 
 
@@ -64,6 +79,14 @@ def write_study(folder: Path, size: int, records: int) -> nichecraft.Study:
     )
     world.write(folder / "records.csv", folder / "env")
     replace(world.landscape, values=world.landscape.values * 1.05).write(folder / "later")
+    for number, future in enumerate(FUTURES, start=1):
+        warmer = world.landscape.values * (1 + 0.01 * number)
+        replace(world.landscape, values=warmer).write(folder / "futures" / future)
+    survey = world.survey(records // 10).select("longitude", "latitude", found=world.species[4])
+    survey.with_columns(species=pl.lit(world.species[4])).write_csv(folder / "survey.csv")
+    is_seen = pl.Series(np.random.default_rng(0).random(3 * len(survey)) < 0.5)
+    visits = survey.join(pl.DataFrame({"date": VISITS}), how="cross")
+    visits.with_columns(pl.col("found") * is_seen).write_csv(folder / "visits.csv")
     study = nichecraft.Study(
         records=folder / "records.csv",
         predictors=folder / "env",
@@ -74,26 +97,37 @@ def write_study(folder: Path, size: int, records: int) -> nichecraft.Study:
     return study
 
 
+def files_for(feature: str, folder: Path) -> dict[str, object]:
+    return {
+        "maps": {"scenarios": {"later": folder / "later"}},
+        "scenarios": {"scenarios": folder / "futures"},
+        "fitted_survey": {"fit_survey": folder / "survey.csv"},
+        "occupancy": {"records": folder / "visits.csv", "response": "found", "species": []},
+    }.get(feature, {})
+
+
 def through_library(verb: str, file: Path) -> float:
-    seconds = 0.0
-    for attempt in ("first", "second"):
-        start, out = time.perf_counter(), file.parent / attempt
+    fitted, outs = file.parents[1] / "fitted", iter(("first", "second"))
+
+    def call() -> None:
+        out = file.parent / next(outs)
         if verb == "predict":
-            nichecraft.predict(
-                file.parents[1] / "fitted", file.parents[1] / "later", out, workers=1
-            )
+            nichecraft.predict(fitted, file.parents[1] / "later", out, workers=1)
+        elif verb == "figures":
+            nichecraft.Results.load(fitted).figures(out)
         else:
             getattr(nichecraft, verb)(file, out)
-        seconds = time.perf_counter() - start
-    return seconds
+
+    call()
+    return harness.cpu_seconds(call)
 
 
 def through_command(verb: str, file: Path, out: str, **variables: object) -> harness.Usage:
-    source = (
-        [file.parents[1] / "fitted", "--predictors", file.parents[1] / "later", "--workers", 1]
-        if verb == "predict"
-        else [file]
-    )
+    fitted = file.parents[1] / "fitted"
+    source = {
+        "predict": [fitted, "--predictors", file.parents[1] / "later", "--workers", 1],
+        "figures": [fitted],
+    }.get(verb, [file])
     return harness.nichecraft_usage(verb, *source, "--out", file.parent / out, **variables)
 
 
@@ -130,8 +164,7 @@ def timings(scratch: Path, names: list[str], faces: list[str]) -> Iterator[tuple
         study = write_study(scratch / size, side, records)
         for name in names:
             (verb, settings), file = FEATURES[name], scratch / size / name / "study.toml"
-            scenarios = {"later": scratch / size / "later"} if name == "maps" else {}
-            study.changed(**settings, scenarios=scenarios).save(file)
+            study.changed(**settings, **files_for(name, scratch / size)).save(file)
             library = through_library(verb, file) if "library" in faces else ""
             usage = through_command(verb, file, "warm") if "command" in faces else ("", "", "")
             app = through_app(verb, file) if "app" in faces else ""
@@ -139,8 +172,8 @@ def timings(scratch: Path, names: list[str], faces: list[str]) -> Iterator[tuple
             if "cold" in faces and size == "small":
                 cold = through_command(
                     verb, file, "cold", NUMBA_CACHE_DIR=file.parent / "kernels"
-                ).wall_s
-            yield name, size, library, usage[0], app, cold, usage[2]
+                ).cpu_s
+            yield name, size, library, usage[1], app, cold, usage[2]
             shutil.rmtree(file.parent)
 
 
