@@ -50,8 +50,7 @@ def say_audit(audit: Audit) -> None:
     say_records(audit.inputs.records)
     if len(audit.findings) == 1:
         (findings,) = audit.findings.values()
-        for finding in findings:
-            say(f"{finding.level:8}{worded(finding.message)}")
+        _say_findings(findings)
     else:
         rows = [
             (name, _topics(found, "problem"), _topics(found, "caution"))
@@ -60,6 +59,21 @@ def say_audit(audit: Audit) -> None:
         _say_table([("species", "problems", "cautions"), *rows])
     say_notices(audit.notices)
     say(f"Report: {audit.report}")
+
+
+def _say_findings(findings: Sequence[Finding]) -> None:
+    from nichecraft.report.concerns import concerns
+
+    for concern in concerns(findings):
+        say(f"{concern.level}: {concern.title}")
+        for finding in concern.findings:
+            say(f"  {worded(finding.message)}")
+        say(f"  {worded(concern.findings[0].advice)}")
+    for finding in findings:
+        if not finding.ran:
+            say(finding.message)
+    passed = sum(finding.level == "ok" for finding in findings)
+    say(f"{counted(passed, 'check')} passed.")
 
 
 def _topics(findings: Iterable[Finding], level: str) -> str:
