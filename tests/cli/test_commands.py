@@ -200,6 +200,8 @@ def test_bradypus_is_mapped_to_the_wet_tropics(cli, shared, tmp_path):
     assert (
         code == 0 and "audit.html" in printed and (tmp_path / "report.html").read_bytes() == report
     )
+    causes = re.findall(r"^(?:caution|problem): (.+)", printed, re.M)
+    assert causes and len(set(causes)) == len(causes) and " passed." in printed
 
 
 def test_a_lambdas_file_predicts_a_table(cli, shared, tmp_path):

@@ -173,7 +173,8 @@ def _niche(case: AuditCase, verdict: Level) -> Finding:
     # With many sites, a few rare bins at the niche's edge do not harm the map.
     gaps = sampled < _COMPLETE and verdict != "ok"
     advice = Message(
-        "state_niche", "If you know its ecology, state it: `audit.niche=specialist` or generalist."
+        "state_niche",
+        "If you know its ecology, state it: `audit.niche=specialist`, or `audit.niche=generalist`.",
     )
     if gaps:
         advice = joined(["Look for records at the edges of its conditions.", advice])

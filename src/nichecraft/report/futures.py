@@ -265,7 +265,10 @@ def zones_table(results: FinishedRun, name: str) -> Table | None:
         ]
         for zone in held[:_MOST_ZONES]
     ]
-    caption = "The share of the range inside each zone that holds any of it, %."
+    caption = (
+        "The share of the range inside each zone that holds any of it, %. A cell counts by the "
+        "part that a zone covers, so on a coast the shares of countries add up to less than 100."
+    )
     if futures:
         caption += (
             f" The futures are if the species {dispersal(results, name)}, and pool climate models "

@@ -6,10 +6,10 @@ const reveal = () => {
 addEventListener("hashchange", reveal);
 reveal();
 
-// Paper cannot be unfolded.
+// Paper cannot be unfolded. A finding's words show while its figure is folded.
 const unfolded = [];
 addEventListener("beforeprint", () => {
-  unfolded.push(...document.querySelectorAll("details:not([open], #settings)"));
+  unfolded.push(...document.querySelectorAll("details:not([open], #settings, .finding)"));
   unfolded.forEach((part) => (part.open = true));
 });
 addEventListener("afterprint", () => unfolded.splice(0).forEach((part) => (part.open = false)));
