@@ -75,6 +75,11 @@ def cells(scratch: Path) -> Iterator[tuple]:
             f"{grid.size / 1e6:.0f} million cells, Maxent",
             *run(scratch / "cells", "--models", "maxent", "--workers", 1),
         )
+        trimmed = "--set", "overprediction.method=obr"
+        yield (
+            "The same, with overprediction removed",
+            *run(scratch / "cells", "--models", "maxent", "--workers", 1, *trimmed),
+        )
         shutil.rmtree(scratch / "cells")
 
 

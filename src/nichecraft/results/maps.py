@@ -79,11 +79,13 @@ _HATCHING = "Hatching marks conditions beyond those of training."
 
 def window_of(places: Floats, grid: Grid) -> Window:
     """The part of a grid that shows some places with room round them."""
-    position = np.column_stack(grid.position(*places.T))
-    position = position[np.isfinite(position).all(axis=1)]
-    margin = 0.06 * np.ptp(position, axis=0).max() + 2
-    start = (position.min(axis=0) - margin).clip(0, [grid.height - 1, grid.width - 1]).astype(int)
-    end = (position.max(axis=0) + margin).clip(start + 1, [grid.height, grid.width]).astype(int)
+    row, col = grid.position(*places.T)
+    is_placed = np.isfinite(row + col)
+    position = np.array([row[is_placed], col[is_placed]])
+    low, high = position.min(axis=1), position.max(axis=1)
+    margin = 0.06 * (high - low).max() + 2
+    start = (low - margin).clip(0, [grid.height - 1, grid.width - 1]).astype(int)
+    end = (high + margin).clip(start + 1, [grid.height, grid.width]).astype(int)
     return Window(*start.tolist(), *(end - start).tolist())
 
 
