@@ -48,6 +48,38 @@ def test_a_species_with_too_few_records_leaves_the_others_to_be_picked(at, simul
     expect(user.preview).to_contain_text("What each fold holds out")
 
 
+def test_projects_anywhere_are_listed_after_a_restart(start_app, user, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    first = start_app(home)
+    for folder in (home, tmp_path / "beside", tmp_path / "far/away"):
+        first.client.post("/create", data={"folder": str(folder)})
+    first.stop()
+    user.visit(start_app(home), "/start")
+    expect(user.page.locator(".recent a")).to_have_text(["home", "beside", "away"])
+
+
+def test_browse_says_where_it_cuts_off_and_takes_any_path(user, app, tmp_path):
+    for number in range(1005):
+        (tmp_path / f"site {number:04}").mkdir()
+    user.visit(app, "/start")
+    user.page.get_by_role("button", name="Browse for a project").click()
+    listing = user.page.locator("#listing")
+    expect(listing.get_by_label("Path")).to_be_visible()
+    for path, shown in (
+        (tmp_path, "the first 1,000 of 1,005"),
+        (tmp_path / "1004", "site 1004/"),
+        ("~no-such-user/x", "Nothing in this folder is called ~no-such-user"),
+        (tmp_path / ("x" * 300), "Nothing in this folder is called xxx"),
+    ):
+        listing.get_by_label("Path").fill(str(path))
+        user.page.keyboard.press("Enter")
+        expect(listing).to_contain_text(shown)
+    user.page.get_by_role("button", name="Close").click()
+    user.page.get_by_label("Folder with a study.toml").fill("~no-such-user/x")
+    user.page.get_by_role("button", name="Open", exact=True).click()
+    expect(user.field("existing")).to_contain_text("is not a project")
+
+
 def write_workbook(path, sheets):
     """The least that an OpenDocument workbook must hold."""
     tables = ""

@@ -10,12 +10,14 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
-from nichecraft.app import downloads, views
+from nichecraft.app import downloads, views, work
 from nichecraft.app.forms import Form
 from nichecraft.app.job_routes import start_run
-from nichecraft.app.project import OpenProject, Project
+from nichecraft.app.jobs import Job
+from nichecraft.app.project import Entered, OpenProject, Project
+from nichecraft.app.rendering import refresh
 from nichecraft.app.steps import step_called
-from nichecraft.errors import InputError
+from nichecraft.errors import InputError, unknown
 from nichecraft.files import file_stem, write_csv
 from nichecraft.maps.labelled import write_labelled
 from nichecraft.study.file import STUDY_FILE
@@ -76,6 +78,30 @@ def shareable(project: OpenProject) -> Response:
         raise InputError("Run the study first: the page to share is made from its results.")
     name = downloads.name_for(project, Path(views.SHAREABLE.name))
     return FileResponse(project.root / views.SHAREABLE, filename=name, media_type=_BYTES)
+
+
+@router.post("/figures")
+def draw_figures(project: OpenProject, posted: Entered) -> Response:
+    """They obey the last step as the report does, so a run may have to come first."""
+    format = next(iter(posted.get("format", ())), "")
+    if format not in downloads.FIGURE_FORMATS:
+        raise unknown("format of figures", format, downloads.FIGURE_FORMATS)
+    with project.turn, project.lock:
+        project.require_idle()
+        Form(project, step_called("report")).apply()
+        study = project.study
+        must_run = downloads.report_is_behind(study) or not views.has_shareable(project.root)
+        project.job = Job("The drawing", "report", work.figures_job, study, format, must_run)
+    return refresh()
+
+
+@router.get("/figures_{format}.zip")
+def figures(project: OpenProject, format: str) -> Response:
+    if format not in downloads.figures_drawn(Form(project, step_called("report")).study()):
+        raise InputError("Draw the figures first: there are none of the study as it is now.")
+    path = views.figures_in(format)
+    name = downloads.name_for(project, Path(path.name))
+    return FileResponse(project.root / path, filename=name, media_type=_BYTES)
 
 
 @router.get(f"/{STUDY_FILE}")

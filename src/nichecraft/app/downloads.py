@@ -1,17 +1,21 @@
 """What a project offers for download, what each file is called, and whether it is up to date."""
 
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from nichecraft.app import views
 from nichecraft.app.project import Project
 from nichecraft.files import file_stem
+from nichecraft.report.wording import title_of
+from nichecraft.results.published import FigureFormat
 from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.settings import Study
 from nichecraft.workspace import folder
 
+FIGURE_FORMATS = get_args(FigureFormat)
 _MOST_FILES = 400
 _OF_THE_REPORT = {"report", "odmap"}
 _FOLDER_WORDS = {"1_Current": "Today", "1_con": "continuous", "2_bin": "suitable or not"}
@@ -35,7 +39,17 @@ def offered(project: Project, study: Study) -> dict[str, Any]:
         "has_shareable": has_run and views.has_shareable(root),
         "unlisted": max(len(files) - _MOST_FILES, 0),
         "report_is_behind": report_is_behind(study),
+        "figure_formats": FIGURE_FORMATS,
+        "figures_drawn": figures_drawn(study),
     }
+
+
+def figures_drawn(study: Study) -> list[str]:
+    """The formats in which there are figures of these results, with this privacy."""
+    assert study.out
+    if report_is_behind(study) or not views.has_shareable(study.out):
+        return []
+    return [one for one in FIGURE_FORMATS if (study.out / views.figures_in(one)).is_file()]
 
 
 def report_is_behind(study: Study) -> bool:
@@ -97,4 +111,14 @@ def _contents(path: Path) -> str:
         return "Sampling"
     if path == folder.NEXT_SITES["table"].parent:
         return "Where to survey next"
-    return " · ".join(_words_for(path)) if _is_told_by_folder(path) else "Tables"
+    if not _is_told_by_folder(path):
+        return "Tables"
+    is_of_model = not {"Algorithm", "Ensemble"}.isdisjoint(path.parts)
+    parts = (part for part in path.parts[1:] if part not in _GROUPINGS)
+    titles = (_FOLDER_WORDS.get(part) or _title_of(part, is_of_model) for part in parts)
+    return " · ".join(titles)
+
+
+def _title_of(folder_name: str, may_be_model: bool) -> str:
+    title = title_of(folder_name) if may_be_model else folder_name
+    return re.sub(r"^\d_", "", title).replace("_", " ")

@@ -70,6 +70,11 @@ def for_other_layers(study: Study, sources: Sequence[Path]) -> Study:
     return _changed(study, changes, ())
 
 
+def without_scenarios(study: Study, **changes: Any) -> Study:
+    """For layers that bring their own futures, or none."""
+    return _changed(study, changes, ("scenarios", "maps.baselines", "layers.scenario_times"))
+
+
 def _naming_only(study: Study, names: Collection[str]) -> dict[str, Any]:
     folded = set(map(str.casefold, names))
     return {

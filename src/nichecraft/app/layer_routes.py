@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from nichecraft.app import work
 from nichecraft.app.controls import Control
 from nichecraft.app.fields import FormField
+from nichecraft.app.file_choices import for_other_layers, without_scenarios
 from nichecraft.app.forms import lacking
 from nichecraft.app.jobs import Job
 from nichecraft.app.problems import Problem
@@ -69,8 +70,9 @@ def layers_page(project: OpenProject, source: str = "worldclim") -> Response:
 def fetch(project: OpenProject, posted: Entered) -> Response:
     def use(fetched: FetchedLayers) -> str:
         folders = {future.parent for future in fetched.futures.values()}
+        study = for_other_layers(project.study, [fetched.current])
         layers = {"predictors": fetched.current, "scenario_folders": tuple(folders)}
-        project.apply(work.with_other_layers(project.study, **layers), "Fetched layers")
+        project.apply(without_scenarios(study, **layers, columns=()), "Fetched layers")
         futures = f" and {counted(len(fetched.futures), 'future')}" if folders else ""
         return worded(joined([f"The study now uses these layers{futures}.", *fetched.notices]))
 

@@ -57,7 +57,10 @@ def content(project: Project, step: Step, study: Study, species: str | None) -> 
     if step.name == "report":
         return downloads.offered(project, study) | _left_out(project, "results", step.name)
     shown = _of_view(project, step.name, species)
-    return shown | _planned(project, study, shown.get("view")) if step.name == "results" else shown
+    if step.name != "results":
+        return shown
+    view = shown.get("view")
+    return shown | _planned(project, study, view) | {"further": view and _further(study, view)}
 
 
 def _preview(project: Project, step: Step, study: Study, species: str | None) -> Preview:
@@ -80,6 +83,22 @@ def _planned(project: Project, study: Study, view: views.View | None) -> dict[st
     preview = scenarios_preview(project.previewer, study)
     tables = [table_of(table) for table in preview.tables.values()]
     return {"planned": Section("Scenarios to map", [*preview.text, *preview.warnings], tables)}
+
+
+def _further(study: Study, view: views.View) -> dict[str, str]:
+    """What the study does not yet do, and where to ask for it."""
+    unasked = {
+        ("Add futures", "scenario_folders"): not (study.scenarios or study.scenario_folders),
+        ("Add a survey", "fit_survey"): not study.fit_survey,
+        ("Measure in protected areas", "maps.zones"): not study.maps.zones,
+        ("Map richness", "maps.richness"): len(view.species) > 1 and not study.maps.richness,
+        ("Find where to survey", "next_sites.count"): not study.next_sites.count,
+    }
+    return {
+        title: f"{step_holding(setting).name}#{setting}"
+        for (title, setting), is_unasked in unasked.items()
+        if is_unasked and study.predictors
+    }
 
 
 def changes_since(project: Project, kind: str) -> list[str]:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -154,20 +155,36 @@ class Project:
 
 
 class Projects:
-    """Those in the folder that the app was started on, and any that were opened since."""
+    """Those in the folder that the app was started on, and any that were opened from there."""
 
     def __init__(self, home: Path) -> None:
-        self.home = home.expanduser().resolve()
+        self.home = _located(home)
         self.by_key: dict[str, Project] = {}
+        self._list_file = self.home / APP_FOLDER / "elsewhere.json"
         for file in (*self.home.glob(STUDY_FILE), *sorted(self.home.glob(f"*/{STUDY_FILE}"))):
-            self.at(file.parent)
+            self._known(file.parent)
+        for root in self._elsewhere():
+            self._known(Path(root))
 
     def path(self, typed: str) -> Path:
-        return (self.home / Path(typed.strip().strip('"')).expanduser()).resolve()
+        return _located(Path(typed.strip().strip('"')), self.home)
 
     def at(self, root: Path) -> Project:
+        """One that the next start would not come across is noted for it."""
+        project, noted = self._known(root), self._elsewhere()
+        if self.home not in (project.root, project.root.parent) and str(project.root) not in noted:
+            with suppress(OSError):
+                write_json(self._list_file, [*noted, str(project.root)])
+        return project
+
+    def _known(self, root: Path) -> Project:
         project = Project(root.resolve())
         return self.by_key.setdefault(project.key, project)
+
+    def _elsewhere(self) -> list[str]:
+        with suppress(OSError, ValueError):
+            return json.loads(self._list_file.read_bytes())
+        return []
 
     def open(self, root: Path) -> Project:
         root = root.parent if root.name == STUDY_FILE else root
@@ -186,6 +203,11 @@ class Projects:
         for project in self.by_key.values():
             if project.job:
                 project.job.cancel()
+
+
+def _located(path: Path, start: Path = Path()) -> Path:
+    """Unlike Path's own methods, these do not fail on an unknown user or a loop of links."""
+    return Path(os.path.realpath(start / os.path.expanduser(path)))  # noqa: PTH111
 
 
 def unused(path: Path) -> Path:

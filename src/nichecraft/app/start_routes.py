@@ -30,7 +30,7 @@ def first_screen(projects: AllProjects) -> Response:
 @router.get("/start")
 def start(projects: AllProjects) -> Response:
     home = projects.home
-    is_empty = not any(home.glob("*"))
+    is_empty = not any(home.glob("[!.]*"))
     return respond(
         "start.html",
         projects=[one for one in projects.by_key.values() if (one.root / STUDY_FILE).is_file()],

@@ -92,6 +92,11 @@ def has_shareable(root: Path) -> bool:
     return load_view(root, "results") is not None and (root / SHAREABLE).is_file()
 
 
+def figures_in(format: str) -> Path:
+    """The archive of the figures, if they have been drawn. The next run removes it."""
+    return SHAREABLE.with_name(f"figures_{format}.zip")
+
+
 def load_chapter(root: Path, kind: str, number: int) -> SpeciesView:
     return storage.load(root / APP_FOLDER / kind / str(number), SpeciesView)
 

@@ -1,8 +1,10 @@
 """What jobs do. Each runs in a new process."""
 
 import hashlib
+import zipfile
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -15,6 +17,7 @@ from nichecraft.errors import InputError
 from nichecraft.fetching.box import Box
 from nichecraft.fetching.folder import FetchedLayers, LayerFetcher
 from nichecraft.fetching.query import LayerQuery
+from nichecraft.files import atomic
 from nichecraft.messages import Message, joined, worded
 from nichecraft.progress import Progress, notices_to
 from nichecraft.records import (
@@ -30,6 +33,7 @@ from nichecraft.records import (
 from nichecraft.records.gbif.effort import query_for
 from nichecraft.records.gbif.fetched import Fetched
 from nichecraft.records.table import AXES
+from nichecraft.results.published import FigureFormat, Results
 from nichecraft.stages.read.companions import own_reading
 from nichecraft.study.settings import Study
 from nichecraft.workspace.folder import CURRENT_LAYERS
@@ -84,10 +88,15 @@ def layers_job(progress: Progress, study: Study, query: LayerQuery) -> FetchedLa
     return fetcher.fetch(box, *query.resolution_for(box, kept))
 
 
-def with_other_layers(study: Study, **layers: Any) -> Study:
-    """Without the scenarios and the choices that were made for the layers before."""
-    settings = study.model_dump(exclude={"scenarios", "columns", "categorical", "static", "layers"})
-    return Study(**settings | layers, out=study.out)
+def figures_job(progress: Progress, study: Study, format: FigureFormat, must_run: bool) -> None:
+    assert study.out
+    if must_run:
+        run_job(progress, study)
+    with TemporaryDirectory() as scratch, atomic(study.out / views.figures_in(format)) as archive:
+        Results.load(study.out).figures(scratch, format=format, progress=progress)
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+            for file in sorted(Path(scratch).glob("[!.]*")):
+                packed.write(file, file.name)
 
 
 def gazetteers_job(progress: Progress, study: Study) -> None:

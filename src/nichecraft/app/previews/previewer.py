@@ -10,7 +10,7 @@ import polars as pl
 
 from nichecraft.app.previews.listing import Listing
 from nichecraft.arrays import Floats, Ints
-from nichecraft.errors import InputError, TooFewRecords
+from nichecraft.errors import InputError, NichecraftError, TooFewRecords
 from nichecraft.figures import Palette, Plot
 from nichecraft.fingerprints import stamp
 from nichecraft.fitting.recipe import Recipe
@@ -211,12 +211,14 @@ class Previewer:
 
     def species(self, study: Study) -> list[str]:
         def read() -> list[str]:
-            on_rasters = bool(study.predictors)
+            on_rasters, layers = bool(study.predictors), list[str]()
+            with suppress(NichecraftError, OSError):  # they may not have been given yet
+                layers = self.layers(study)
             records = read_records(
                 study.records,
                 own_reading(study),
                 need_coordinates=on_rasters,
-                predictors=(*self.layers(study), *columns_to_keep(study)),
+                predictors=(*layers, *columns_to_keep(study)),
             )
             return records.table["species"].drop_nulls().unique().sort().to_list()
 
