@@ -17,3 +17,9 @@ class Meaning(Stored, kind="meaning"):
     """The code and label of each class in its class table."""
     no_data: tuple[float, ...] | None = None
     """The numbers that mark its empty cells, if the user named them."""
+    months: int = 0
+    """How long its periods are; 0 if it does not change with time."""
+    lag: int = 0
+    """A date takes the layer of this many periods before its own."""
+    mean_over: int = 1
+    """It takes the mean of this many periods, which end with that one."""

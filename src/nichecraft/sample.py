@@ -10,6 +10,7 @@ import numpy as np
 from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.geo.grid import Grid
 from nichecraft.meaning import Meaning
+from nichecraft.periods import Period
 from nichecraft.storage import Stored
 from nichecraft.visits import Visits
 
@@ -47,6 +48,8 @@ class Variables(Stored, kind="variables"):
     """For each categorical column of text, its labels; a class's code is its place among them."""
     meanings: tuple[tuple[str, Meaning], ...] = ()
     """For each column that was read from a raster, what its numbers stand for."""
+    periods: tuple[Period, ...] = ()
+    """Those of dated layers. A row's `period` is a place among them."""
 
     @property
     def is_categorical(self) -> Mask:
@@ -62,6 +65,7 @@ class Variables(Stored, kind="variables"):
             tuple(name for name in self.categorical if name in names),
             tuple(pair for pair in self.labels if pair[0] in names),
             tuple(pair for pair in self.meanings if pair[0] in names),
+            self.periods,
         )
 
     def class_name(self, name: str, code: float) -> str:

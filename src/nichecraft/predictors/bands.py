@@ -9,6 +9,7 @@ from typing import Any
 
 import rasterio
 
+from nichecraft.periods import Period
 from nichecraft.predictors.address import Address
 from nichecraft.predictors.names import BIOCLIM_COUNT, bioclim_number, says_bioclim
 
@@ -22,6 +23,7 @@ _DATE = re.compile(
     r"(?<!\d)((?:1[89]|2[0-3])\d\d)(?:[-_./](0[1-9]|1[0-2])(?:[-_./]([0-3]\d))?"
     r"|(0[1-9]|1[0-2])([0-3]\d))(?!\d)"
 )
+_COUNTED_SINCE = re.compile(r"(month|year)s? since (\d{1,4})(?:-(\d\d?))?", re.IGNORECASE)
 _NETCDF_AXIS_TAG = "NETCDF_DIM_"
 
 
@@ -33,6 +35,8 @@ class Band:
     """Such as `2010-01-01`, or the bare number on an axis of years or months."""
     level: str = ""
     """Its place on the other axes, such as `depth 50`."""
+    period: Period | None = None
+    """Where its time starts and ends, if the axis says."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Axis:
     places: Sequence[Any]
     """Numbers, text or dates."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    bounds: Sequence[Sequence[Any]] = ()
+    """For each band, where its place starts and ends."""
 
     @property
     def is_dated(self) -> bool:
@@ -66,6 +72,24 @@ class Axis:
                 places = cftime.num2date(places, str(self.attributes["units"]), calendar).tolist()
         return [_label(place) for place in places]
 
+    def periods(self) -> list[Period | None]:
+        """From its bounds, or a count of months or years. None for a mere date, or a day's span."""
+        unknown: list[Period | None] = [None] * len(self.places)
+        if counted := _COUNTED_SINCE.match(str(self.attributes.get("units", ""))):
+            length = 12 if counted[1].lower() == "year" else 1
+            zero = Period.of(int(counted[2]), int(counted[3] or 1)).start
+            starts = [zero + length * int(place // 1) for place in self.places]
+            return [Period(start - start % length, start - start % length + length) for start in starts]
+        if not self.bounds or "climatology" in self.attributes:
+            return unknown
+        ends = replace(self, places=[end for pair in self.bounds for end in pair]).labels()
+        dates = [re.match(r"(\d{4})-(\d\d)-(\d\d)", end) for end in ends]
+        # To the nearest start of a month, as some files end a month on its last day.
+        months = [12 * int(one[1]) + int(one[2]) - (int(one[3]) < 16) for one in dates if one]
+        found = list(map(Period, months[::2], months[1::2]))
+        is_whole = len(months) == len(ends) and all(period.months > 0 for period in found)
+        return list(found) if is_whole else unknown
+
 
 def _label(place: Any) -> str:
     if hasattr(place, "isoformat"):
@@ -79,12 +103,13 @@ def bands_along(axes: Sequence[Axis], count: int, name: str) -> list[Band]:
     # R calls the axis of any stack "time", unless it is told otherwise.
     is_bioclim = count == BIOCLIM_COUNT and says_bioclim(name)
     for axis in axes:
-        labels = axis.labels()
+        labels, periods = axis.labels(), axis.periods()
         distinct = list(dict.fromkeys(labels))
         counting = [[str(start + step) for step in range(len(distinct))] for start in (0, 1)]
         for index, (band, label) in enumerate(zip(bands, labels, strict=True)):
             if axis.is_time and (axis.is_dated or not is_bioclim):
-                bands[index] = replace(band, time=f"{band.time}-{label}" if band.time else label)
+                time = f"{band.time}-{label}" if band.time else label
+                bands[index] = replace(band, time=time, period=periods[index])
             elif isinstance(axis.places[0], str):
                 bands[index] = replace(band, description=f"{band.description} {label}".strip())
             elif len(distinct) > 1 and distinct not in counting:

@@ -145,7 +145,7 @@ def placement_of(
         _span(-down, -stated[3], abs(stated[5]), where).mirrored(),
         crs,
         [
-            axis_of(variable.dimensions[axis], coordinates[axis], index)
+            axis_of(variable.dimensions[axis], coordinates[axis], index, group)
             for axis, index in zip(others, indices, strict=True)
         ],
         bands,
@@ -164,7 +164,7 @@ def valid_range(attributes: Mapping[str, Any], data_type: str) -> tuple[float, f
     return (low, high) if low <= high else None
 
 
-def axis_of(name: str, coordinate: Variable | None, index: Any) -> Axis:
+def axis_of(name: str, coordinate: Variable | None, index: Any, group: Group) -> Axis:
     """With the place of each band, which lies at its `index` along the coordinate."""
     if coordinate is None:
         return Axis(name, (index + 1).tolist())
@@ -176,7 +176,11 @@ def axis_of(name: str, coordinate: Variable | None, index: Any) -> Axis:
         places = places.astype(str).astype(np.float64)
     elif places.dtype.kind == "M":
         places = places.astype("datetime64[us]")
-    return Axis(name, places[index].tolist(), coordinate.attributes)
+    bounds, ends = group.get(coordinate.text("bounds")), []
+    if bounds and bounds.array.shape == (len(places), 2):
+        pairs = bounds.read()[index]
+        ends = (pairs.astype("datetime64[us]") if pairs.dtype.kind == "M" else pairs).tolist()
+    return Axis(name, places[index].tolist(), coordinate.attributes, ends)
 
 
 def _coordinate(dimension: str, group: Group) -> Variable | None:

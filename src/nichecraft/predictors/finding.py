@@ -13,11 +13,12 @@ from nichecraft.errors import InputError, listing
 from nichecraft.meaning import Meaning
 from nichecraft.predictors import bioclim
 from nichecraft.predictors.contents import layers_in
-from nichecraft.predictors.folders import left_out_of, rasters_at
-from nichecraft.predictors.found import Found
+from nichecraft.predictors.folders import left_out_of, rasters_at, rasters_under
+from nichecraft.predictors.found import EVERY_TIME, Found
 from nichecraft.predictors.interpreting import Hints, known_values
 from nichecraft.predictors.names import BIOCLIM_COUNT, bioclim_number, natural_order, plain_name
 from nichecraft.predictors.probe import Probe, probes_of
+from nichecraft.predictors.series import in_series
 from nichecraft.predictors.stack import Predictors, settled_layers
 from nichecraft.predictors.xarrays import is_xarray, layers_in_xarray
 
@@ -54,16 +55,26 @@ def as_list(rasters: Any) -> list[Any]:
     )
 
 
-def find_layers(rasters: Rasters, hints: Hints) -> Offer:
-    given = as_list(rasters)
+def find_layers(rasters: Rasters, hints: Hints, dated: Rasters = ()) -> Offer:
+    """A time axis makes a series, unless the hints pick a time. In `dated`, so do names."""
+    given, dated = as_list(rasters), as_list(dated)
     paths = [one for one in given if isinstance(one, Path)]
-    addresses = dict.fromkeys(address for path in paths for address in rasters_at(path))
-    found = [one for address in addresses for one in layers_in(address, hints.crs, hints.time)]
-    for raster in given:
-        if isinstance(raster, Predictors):
-            found += settled_layers(raster)
-        elif is_xarray(raster):
-            found += layers_in_xarray(raster, hints.crs, hints.time)
+    # A folder of dated layers may have one for each year, or for each predictor.
+    nested = [
+        file
+        for one in dated
+        for file in (rasters_under(one) or [one] if isinstance(one, Path) and one.is_dir() else [one])
+    ]
+    of_dated = _found_in(nested, hints.crs, EVERY_TIME)
+    found = _found_in(given, hints.crs, hints.time or EVERY_TIME)
+    found = found + in_series([], of_dated) if hints.time else in_series(found, of_dated)
+    if dated and not any(one.steps or one.times[1:] for one in found):
+        raise InputError.of(
+            "no_dates",
+            "None of the layers in `dated` has a date: {names}. Put a year or a month in each "
+            "file's or band's name, as in ndvi_2004.tif or ndvi_2004-06.tif.",
+            names=listing(one.layer.name for one in of_dated),
+        )
     if not 0 < len(found) <= MOST_LAYERS:
         raise InputError(
             f"The predictors hold {len(found):,} layers; a study takes 1 to {MOST_LAYERS}."
@@ -88,7 +99,8 @@ def find_layers(rasters: Rasters, hints: Hints) -> Offer:
     if hints.check_bioclim:
         _check_bioclim([one for one in found if not one.is_settled], probes)
 
-    used = {*paths, *(file for one in found for file in one.layer.files)}
+    every = [*found, *(step for one in found for _, step in one.steps)]
+    used = {*paths, *(file for one in every for file in one.layer.files)}
     notices = [
         f"Not read from the folder {path.name}: {listing(names)}. To use one, unpack it if need "
         "be, and name it as you did the folder."
@@ -100,6 +112,18 @@ def find_layers(rasters: Rasters, hints: Hints) -> Offer:
     if None not in places and len(places) == len(found):
         found.sort(key=lambda one: one.settled_at or 0)
     return Offer({one.layer.name: one for one in found}, probes, notices)
+
+
+def _found_in(given: list[Any], crs: str | None, time: str) -> list[Found]:
+    paths = [one for one in given if isinstance(one, Path)]
+    addresses = dict.fromkeys(address for path in paths for address in rasters_at(path))
+    found = [one for address in addresses for one in layers_in(address, crs, time)]
+    for raster in given:
+        if isinstance(raster, Predictors):
+            found += settled_layers(raster)
+        elif is_xarray(raster):
+            found += layers_in_xarray(raster, crs, time)
+    return found
 
 
 def _name_hidden_bioclim(found: list[Found], probes: dict[Found, Probe]) -> None:

@@ -1,12 +1,14 @@
 """Layers as their files or arrays describe them, before anything is made of their numbers."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from nichecraft.errors import listing
 from nichecraft.meaning import Meaning
+from nichecraft.periods import Period
 from nichecraft.predictors.bands import Band, times_meant
 from nichecraft.predictors.layers import Layer, as_markers
 from nichecraft.predictors.legends import Legend
@@ -17,6 +19,8 @@ NO_NAME = re.compile(
     r"(band_?|layer|variable|var|data|values?|z|band_data|__xarray_dataarray_variable__)[._]?\d*",
     re.IGNORECASE,
 )
+# As the time to read, it gives a layer for each time.
+EVERY_TIME = "*"
 
 
 class Declared(NamedTuple):
@@ -48,6 +52,10 @@ class Found:
     values and meaning stand as they are."""
     is_colour: bool = False
     """The red, green or blue of what its file calls a picture."""
+    period: Period | None = None
+    """The time that it stands for, if its file says where that starts and ends."""
+    steps: Sequence[tuple[Period, "Found"]] = ()
+    """If it is the latest of a series, all of that in order."""
 
     @property
     def is_settled(self) -> bool:
@@ -67,9 +75,27 @@ def by_band(
 ) -> Iterator[Found]:
     """A layer for each of the bands that are of `time`, from what they have in `common`."""
     times = tuple(dict.fromkeys(band.time for band in bands if band.time))
+    by_time = defaultdict(list)
+    for band in bands:
+        by_time[band.time].append(band)
+    if time == EVERY_TIME:
+        for own, some in by_time.items():
+            yield from _of_one_time(common, some, declared_of, own, times, notices)
+        return
     meant = times_meant(time, times) if time and len(times) > 1 else list(times)
-    if times:
-        bands = [band for band in bands if band.time == (meant or times)[0]]
+    own = meant[0] if len(meant) == 1 else ""
+    bands = by_time[(meant or times)[0]] if times else bands
+    yield from _of_one_time(common, bands, declared_of, own, times, notices)
+
+
+def _of_one_time(
+    common: Layer,
+    bands: list[Band],
+    declared_of: Callable[[int], Declared],
+    time: str,
+    times: tuple[str, ...],
+    notices: list[str],
+) -> Iterator[Found]:
     names = band_names(common.name, [band.description for band in bands])
     is_numbered = len(bands) > 1 and names == band_names(common.name, [""] * len(bands), False)
     if is_numbered and bands[0].level:
@@ -90,7 +116,7 @@ def by_band(
             scale=declared.scale,
             offset=declared.offset,
             empty_values=as_markers(declared.no_data),
-            time=meant[0] if len(meant) == 1 else "",
+            time=time,
             meaning=meaning,
         )
-        yield Found(layer, declared, times, hidden, list(notices))
+        yield Found(layer, declared, times, hidden, list(notices), period=band.period)

@@ -8,6 +8,7 @@ import numpy as np
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError, listing
 from nichecraft.meaning import Meaning
+from nichecraft.periods import length_in_words
 from nichecraft.predictors.finding import Rasters, find_layers
 from nichecraft.predictors.found import Found
 from nichecraft.predictors.futures import Future, variable_in
@@ -21,8 +22,12 @@ from nichecraft.predictors.recoding import (
     require_same_codes,
     with_codes_of_training,
 )
+from nichecraft.predictors.series import interpreted_steps, timed
 from nichecraft.predictors.stack import Predictors
+from nichecraft.predictors.timeline import Step, Timeline
 from nichecraft.predictors.units import compare_units
+
+_AS_THEY_ARE = "Training took a lag or a mean over periods of {layers}; these are used as they are."
 
 
 def match_layers(
@@ -36,16 +41,18 @@ def match_layers(
     match_classes: ClassMatching = "auto",
     hints: Hints | None = None,
     climate_model: str = "",
+    dated: Rasters = (),
+    nearest_period: bool = False,
 ) -> Predictors:
     """The layers called `names`, in that order and in any provider's spelling.
 
     The `static` layers stand in for their names, whether or not `paths` has them, and those in
     `if_lacking` only if it does not. With the `meanings` of training, classes are matched by label,
     and netCDF files also by their variable. A name may also hold a pathway, a period and the
-    `climate_model`.
+    `climate_model`. Layers with a time axis, and those in `dated`, make series.
     """
     hints, meanings = hints or Hints(), meanings or {}
-    offer = find_layers(paths, hints)
+    offer = find_layers(paths, hints, dated)
     wanted = {name: meanings.get(name, Meaning()) for name in names}
     lacking = [
         layer for layer in if_lacking if not _match(layer.name, wanted, offer.found, climate_model)
@@ -55,7 +62,7 @@ def match_layers(
     require_one_time(list(matched.values()), hints)
     no_data = {require_name(name, names): numbers for name, numbers in hints.no_data.items()}
 
-    own, notices = {}, {}
+    own, notices, series = {}, {}, []
     for name, found in matched.items():
         trained, its_name = wanted[name], found.layer.name
         layer, notices[name] = interpreted(
@@ -66,6 +73,14 @@ def match_layers(
         )
         own[name], about_classes = with_codes_of_training(layer, trained, match_classes)
         notices[name] += about_classes
+        if found.steps:
+            markers = no_data.get(name, trained.no_data)
+            steps, said = interpreted_steps(found, own[name], markers, match_classes, False)
+            steps, of_timing = _timed_as_in_training(steps, trained)
+            series.append(steps)
+            notices[name] = list(dict.fromkeys(notices[name] + said + of_timing))
+        elif trained.lag or trained.mean_over > 1:
+            notices[name].append(_AS_THEY_ARE)
         variable = layer.meaning.variable
         if not (
             find_name(name, [its_name]) or _in_another_climate(name, [its_name], climate_model)
@@ -75,7 +90,22 @@ def match_layers(
             notices[name].append(f"{name} holds {variable}, but in training {trained.variable}.")
     grid = on_one_grid(list(own.values()), {}).grid if own else None
     predictors = on_one_grid([(own | kept)[name] for name in names], notices, grid)
+    predictors = predictors.over(Timeline.of(series, nearest_period))
     return replace(predictors, notices=(*offer.notices, *predictors.notices))
+
+
+def _timed_as_in_training(steps: list[Step], trained: Meaning) -> tuple[list[Step], list[str]]:
+    """A lag and a mean count periods, so they carry over only to periods that are as long."""
+    layer = steps[-1].layer
+    if layer.meaning.months == trained.months:
+        return timed(steps, trained.lag, trained.mean_over), []
+    if layer.meaning.months < min(trained.months, 12):
+        raise InputError(
+            f"The model learned from periods of {length_in_words(trained.months)}, but those of "
+            f"{layer.name} last {length_in_words(layer.meaning.months)} here, and so vary with "
+            "the seasons. Give periods that are as long as in training, or longer."
+        )
+    return steps, [_AS_THEY_ARE] if trained.lag or trained.mean_over > 1 else []
 
 
 def require_like_training(

@@ -16,14 +16,18 @@ from nichecraft.predictors.finding import Rasters, as_list, find_layers
 from nichecraft.predictors.interpreting import Hints, interpreted, require_one_time
 from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.names import require_name
+from nichecraft.predictors.recoding import ClassMatching
+from nichecraft.predictors.series import Timing, interpreted_steps, timed
 from nichecraft.predictors.stack import Origin, Predictors
+from nichecraft.predictors.timeline import Timeline
 
 
 @takes_keywords_of("layers")
 def read_predictors(
-    paths: Rasters,
+    paths: Rasters = (),
     categorical: Iterable[str] = (),
     *,
+    dated: Rasters = (),
     use: Iterable[str] = (),
     crs: str | None = None,
     align_to: str | None = None,
@@ -31,6 +35,13 @@ def read_predictors(
     continuous: Iterable[str] = (),
     no_data: Mapping[str, Sequence[float] | float | str] | None = None,
     check_bioclim: bool = True,
+    lag: int = 0,
+    mean_over: int = 1,
+    lag_by_layer: Mapping[str, int] | None = None,
+    mean_by_layer: Mapping[str, int] | None = None,
+    nearest_period: bool = False,
+    match_classes: ClassMatching = "auto",
+    check_units: bool = True,
 ) -> Predictors:
     """Read environmental layers from files or from xarray, under their plain names.
 
@@ -41,9 +52,11 @@ def read_predictors(
     ----------
     paths : path, xarray.Dataset, xarray.DataArray, Predictors, or a list of these
         Raster files, folders or zip archives of them, or arrays with x and y coordinates. Each
-        variable, and each band of one, is a layer.
+        variable, and each band of one, is a layer. One with a time axis is dated.
     categorical : list of str
         Layers of classes, such as land cover. One with a class table is categorical already.
+    dated : the same kinds as `paths`
+        Layers with a year, a range of years or a month in the names of their files or bands.
     use : list of str
         The layers to keep; all of them by default.
     crs : str, optional
@@ -58,6 +71,18 @@ def read_predictors(
         By layer, the stored numbers that mark its empty cells, in place of a guess, or "none".
     check_bioclim : bool
         Test bio1 to bio19 against their definitions, to notice bands that are out of order.
+    lag : int
+        A date takes the dated layers of this many periods before its own.
+    mean_over : int
+        It takes the mean of this many periods, which end with that one.
+    lag_by_layer, mean_by_layer : dict, optional
+        The same for single layers, by name.
+    nearest_period : bool
+        Where a dated layer has no period for a date, take the nearest.
+    match_classes : {"auto", "label", "code"}
+        How the classes of a dated layer are matched between its periods.
+    check_units : bool
+        Refuse a dated layer whose unit seems to change between its periods.
 
     Returns
     -------
@@ -81,7 +106,7 @@ def read_predictors(
     >>> read_predictors(climate, crs="EPSG:4326")
     <Predictors: bio1, bio12; 2 rows by 3 columns of 1 in EPSG:4326>
     """
-    given, time = as_list(paths), None if time is None else str(time)
+    given, dated, time = as_list(paths), as_list(dated), None if time is None else str(time)
     categorical, use, continuous = map(_as_names, (categorical, use, continuous))
     no_data = {name: _as_markers(numbers) for name, numbers in (no_data or {}).items()}
     options: dict[str, Any] = {
@@ -92,15 +117,20 @@ def read_predictors(
         "time": time,
         "continuous": continuous,
         "no_data": no_data,
+        "lag": lag,
+        "mean_over": mean_over != 1 and mean_over,
+        "lag_by_layer": lag_by_layer,
+        "mean_by_layer": mean_by_layer,
+        "nearest_period": nearest_period,
     }
     settings = {name: value for name, value in options.items() if value}
     if not check_bioclim:
         settings["check_bioclim"] = False
-    if len(given) == 1 and isinstance(given[0], Predictors) and not settings:
+    if len(given) == 1 and isinstance(given[0], Predictors) and not (settings or dated):
         return given[0]
 
     hints = Hints(crs, time, check_bioclim=check_bioclim)
-    offer = find_layers(given, hints)
+    offer = find_layers(given, hints, dated)
     names = list(offer.found)
     classes, quantities, chosen = (
         {require_name(name, names) for name in some} for some in (categorical, continuous, use)
@@ -121,22 +151,37 @@ def read_predictors(
             where=used[colours[0]].layer.source.address,
             names=",".join(colours),
         )
-    layers, notices = [], {}
+    timing = Timing(lag, mean_over, lag_by_layer or {}, mean_by_layer or {})
+    changing = [name for name, found in used.items() if found.steps]
+    if not changing and (timing != Timing() or nearest_period):
+        raise InputError.of(
+            "nothing_dated",
+            "A lag, a mean over periods and `layers.nearest_period` are for layers that change "
+            "with time, and none of these does. Give some with `dated`.",
+        )
+    layers, notices, series = [], {}, []
     for name, found in used.items():
         layer, notices[name] = interpreted(
             found, offer.probes[found], is_classed.get(name), markers.get(name)
         )
         layers.append(layer)
+        if found.steps:
+            steps, said = interpreted_steps(
+                found, layer, markers.get(name), match_classes, check_units
+            )
+            is_kept = found.is_settled and timing == Timing()
+            series.append(steps if is_kept else timed(steps, *timing.of(layer, changing)))
+            notices[name] = list(dict.fromkeys(notices[name] + said))
     grid = offer.found[require_name(align_to, names)].layer.grid if align_to else None
-    predictors = on_one_grid(layers, notices, grid)
+    predictors = on_one_grid(layers, notices, grid).over(Timeline.of(series, nearest_period))
     earlier = (one.assumed_crs for one in given if isinstance(one, Predictors))
     predictors = replace(
         predictors,
         notices=(*offer.notices, *predictors.notices),
         assumed_crs=crs or next(earlier, None),
     )
-    if all(isinstance(one, Path) for one in given):
-        object.__setattr__(predictors, "origin", Origin(tuple(given), settings))
+    if all(isinstance(one, Path) for one in (*given, *dated)):
+        object.__setattr__(predictors, "origin", Origin(tuple(given), settings, tuple(dated)))
     return predictors
 
 
@@ -168,8 +213,8 @@ def read_one_layer(path: Path, role: str, crs: str | None = None) -> Predictors:
             offer = find_layers(path, Hints())
     offer = offer or find_layers(path, Hints(crs))
     found, *others = offer.found.values()
-    if others or len(found.times) > 1:
-        held = f"{len(offer.found)} bands" if others else f"{len(found.times)} times"
+    if others or len(times := found.steps or found.times) > 1:
+        held = f"{len(offer.found)} bands" if others else f"{len(times)} times"
         raise InputError(f"{role} {path.name} has {held}. Give one.")
     layer, _ = interpreted(found, offer.probes[found], None, None, can_ask=False)
     return Predictors((layer,), layer.grid)

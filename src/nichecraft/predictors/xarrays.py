@@ -116,7 +116,7 @@ def _named_variables(dataset: Any) -> dict[Any, Any]:
 
 def _variable(name: object, array: Any) -> cf.Variable:
     """xarray moves some attributes to `encoding` as it acts on them."""
-    moved = {key: array.encoding[key] for key in ("grid_mapping",) if key in array.encoding}
+    moved = {key: array.encoding[key] for key in ("grid_mapping", "bounds") if key in array.encoding}
     return cf.Variable(str(name), tuple(map(str, array.dims)), moved | array.attrs, array)
 
 
@@ -183,7 +183,7 @@ def _band_numbers(array: Any, at: cf.Placement, where: str) -> list[int]:
 def _bands(array: Any, at: cf.Placement, numbers: list[int], name: str) -> list[Band]:
     # Picking one date or one named band leaves it as a coordinate without a dimension.
     picked = [
-        cf.axis_of(str(key), _variable(key, one), np.zeros(at.bands, int))
+        cf.axis_of(str(key), _variable(key, one), np.zeros(at.bands, int), {})
         for key, one in array.coords.variables.items()
         if not one.ndim and key in ("time", "band", "variable")
     ]

@@ -60,6 +60,9 @@ class Study(Settings):
     """The occurrence records."""
     predictors: Rasters = ()
     """Raster files, or folders of them."""
+    dated: Rasters = ()
+    """Layers that change with time, with a year, a range of years or a month in the names of their
+    files or bands. Each record takes those of its own date."""
     columns: Names = ()
     """In place of predictors: the columns of the records that hold predictor values."""
     categorical: Names = ()
@@ -214,12 +217,16 @@ class Study(Settings):
         return [*self.models, *self.ensemble.rules]
 
     @property
+    def has_rasters(self) -> bool:
+        return bool(self.predictors or self.dated)
+
+    @property
     def has_scenarios(self) -> bool:
         return bool(self.scenarios or self.scenario_folders)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.predictors) == bool(self.columns):
+        if self.has_rasters == bool(self.columns):
             raise InputError.of(
                 "predictors_or_columns",
                 "Give the predictors either as rasters (`predictors`) or as columns of the "

@@ -21,7 +21,8 @@ _PROBES = 300
 
 
 def study_predictors(study: Study) -> Predictors:
-    settings = study.layers.model_dump(exclude={"scenario_times", "match_classes"})
+    settings = study.layers.model_dump(exclude={"scenario_times"})
+    settings |= {"dated": study.dated, "check_units": study.maps.check_units}
     return read_predictors(study.predictors, study.categorical, **settings)
 
 

@@ -1,5 +1,6 @@
 """What the reading stage reads: some of the settings, and the files that they name."""
 
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from nichecraft.study.settings import Study
 from nichecraft.workspace.keys import Keys
 
 _SETTINGS_READ = (
-    *("records", "predictors", "columns", "categorical", "species", "range_column", "seed"),
+    *("records", "predictors", "dated", "columns", "categorical", "species", "range_column", "seed"),
     *(
         "target_group",
         "background",
@@ -44,11 +45,15 @@ def key_of_inputs(study: Study) -> str:
 
 def files_named(study: Study) -> list[Path]:
     # A folder of records is read to any depth. Under one of layers may lie anything.
-    layers, paths = layer_paths(study) - set(study.scenario_folders), study.input_paths()
+    layers, paths = layer_paths(study) - {*study.scenario_folders, *_paths(study.dated)}, study.input_paths()
     files = [file for path in paths for file in files_of(path, nested=path not in layers)]
     return files + files_of(Gazetteers(study.cleaning.gazetteers).folder, nested=False)
 
 
 def layer_paths(study: Study) -> set[Path]:
-    sources = chain(study.predictors, study.scenario_folders, *study.scenarios.values())
+    sources = chain(study.predictors, study.dated, study.scenario_folders, *study.scenarios.values())
+    return _paths(sources)
+
+
+def _paths(sources: Iterable[object]) -> set[Path]:
     return {source for source in sources if isinstance(source, Path)}
