@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nichecraft.arrays import Ints, Mask
 from nichecraft.errors import InputError
 from nichecraft.storage import Stored
 
 _WRITTEN = re.compile(r"(\d{4})(?:-(0?[1-9]|1[0-2]))?(?:[-–_](\d{4})(?:-(0?[1-9]|1[0-2]))?)?")
+_DAY_ONWARDS = re.compile(r"(?<=^\d{4}-\d\d)-\d\d(?!\d).*|\.0$")
 
 
 @dataclass(frozen=True, order=True)
@@ -75,6 +77,17 @@ def nearest_periods(periods: Sequence[Period], start: Ints, stop: Ints) -> tuple
     borders = stops[:-1] + starts[1:]  # doubled, as the middles are
     at = borders.searchsorted(start + stop)
     return at, (starts[at] <= start) & (stop <= stops[at])
+
+
+def months_of(dates: ArrayLike) -> Ints:
+    """The months at which some years, dates or ISO texts start, and stop; 0 for a missing one."""
+    distinct, at = np.unique(np.ravel(dates).astype(str), return_inverse=True)
+    ends = np.zeros((2, len(distinct)), np.int64)
+    for number, text in enumerate(distinct):
+        if text.lower() not in ("", "none", "nan", "nat"):
+            period = Period.parse(_DAY_ONWARDS.sub("", text))
+            ends[:, number] = period.start, period.stop
+    return ends[:, at]
 
 
 def extent_of(periods: Sequence[Period]) -> str:

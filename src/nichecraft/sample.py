@@ -16,6 +16,7 @@ from nichecraft.visits import Visits
 
 NOBODY = -1
 UNDATED = -1
+_PERIOD_BITS = 16
 
 
 class Source(IntEnum):
@@ -164,6 +165,15 @@ class Sample(Stored, kind="sample"):
         return self.source == Source.SURVEY
 
     @property
+    def is_dated(self) -> bool:
+        return bool((self.period != UNDATED).any())
+
+    @property
+    def unit(self) -> Ints:
+        """A number for each site in each period. Rows that share it have the same values."""
+        return units_of(self.site, self.period)
+
+    @property
     def occupied_sites(self) -> int:
         return len(np.unique(self.site[self.present]))
 
@@ -188,6 +198,13 @@ class Sample(Stored, kind="sample"):
         rows = replace(self, present=np.zeros(len(self), dtype=bool), weight=weight)[weight > 0]
         rows = rows.from_source(Source.BACKGROUND)
         return replace(rows, weight=rows.weight / rows.weight.mean()) if len(rows) else rows
+
+
+def units_of(sites: Ints, periods: Ints) -> Ints:
+    """They rise with the sites, and are the sites themselves where nothing is dated."""
+    if (periods == UNDATED).all():
+        return sites
+    return sites.astype(np.int64) << _PERIOD_BITS | (periods.astype(np.int64) - UNDATED)
 
 
 _COLUMNS = [field.name for field in fields(Sample) if field.name != "visits"]

@@ -27,7 +27,7 @@ class Extraction:
 
 def extraction_of(study: Study) -> Extraction:
     # Only a model can use a hidden place, as a wide disc.
-    if study.predictors and study.position.obscured == "auto":
+    if study.has_rasters and study.position.obscured == "auto":
         study = study.changed(position={"obscured": "never"})
     inputs = read_inputs(study)
     require_inputs_suit(study, inputs)

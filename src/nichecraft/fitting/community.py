@@ -42,7 +42,7 @@ def fit_community(
         background = rows.X, rows.weight
     categorical, rng = community.variables.is_categorical, generator(seed)
     return fit_joint(
-        records.X, records.site, records.species, records.weight, categorical, rng, background
+        records.X, records.unit, records.species, records.weight, categorical, rng, background
     )
 
 

@@ -16,6 +16,14 @@ def nearest_other(places: Floats) -> Floats:
     return _kth_nearest(places, places, 2)[0]
 
 
+def nearest_few(places: Floats, targets: Floats, count: int) -> Ints:
+    """For each place, the rows of that many nearest targets."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(unit_vectors(*targets.T))
+    return np.asarray(tree.query(unit_vectors(*places.T), range(1, count + 1))[1])
+
+
 def _kth_nearest(places: Floats, targets: Floats, rank: int) -> tuple[Floats, Ints]:
     from scipy.spatial import KDTree
 

@@ -10,7 +10,7 @@ from nichecraft.geo.sphere import destination, distance_m
 from nichecraft.positions.radii import is_imprecise
 from nichecraft.positions.settings import Positioning
 from nichecraft.predictors import Predictors, read_one_layer
-from nichecraft.sample import Sample
+from nichecraft.sample import Sample, units_of
 from nichecraft.seeds import generator
 
 # Methods that pick a single cell need a finer search than those that average over the disc.
@@ -66,17 +66,23 @@ def cells_within(
     hit = np.sort(grid.cells_at(*places), axis=1)
     first = np.flatnonzero(np.diff(hit, axis=1, prepend=-2) != 0)
     owner, hits = first // points, np.diff(first, append=hit.size)
-    cells, position = np.unique(hit.ravel()[first], return_inverse=True)
-    values = predictors.at_cells(cells)
-    valid = np.asarray(np.isfinite(values).all(axis=1))[position]
-    owner, hits, position = owner[valid], hits[valid], position[valid]
+    cells = hit.ravel()[first]
+    values = at_units(predictors, cells, records.period[owner])
+    valid = np.isfinite(values).all(axis=1)
+    owner, hits, cells = owner[valid], hits[valid], cells[valid]
     return replace(
         records[owner],
-        X=values[position],
+        X=values[valid],
         weight=hits / np.bincount(owner, hits)[owner],
-        site=cells[position],
-        centre=np.column_stack(grid.centres(cells.clip(min=0)))[position],
+        site=cells,
+        centre=np.column_stack(grid.centres(cells)),
     )
+
+
+def at_units(predictors: Predictors, cells: Ints, periods: Ints) -> Floats:
+    """As `at_cells`, where many are asked for more than once."""
+    _, first, row = np.unique(units_of(cells, periods), return_index=True, return_inverse=True)
+    return predictors.at_cells(cells[first], periods[first])[row]
 
 
 def numbered(record: Ints) -> Ints:

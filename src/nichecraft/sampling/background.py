@@ -155,7 +155,8 @@ class PseudoAbsences(SamplingMethod):
         """Which of the candidates may be drawn."""
 
     def pool(self, draw: Draw) -> Sample:
-        return draw.evidence.background
+        pool = draw.evidence.background
+        return pool.as_background(draw.in_step(pool.weight)) if pool.is_dated else pool
 
     def ordered(self, rows: Ints, pool: Sample, draw: Draw) -> Ints:
         """The shuffled rows, in an order of which any beginning is a good sample."""
@@ -163,7 +164,7 @@ class PseudoAbsences(SamplingMethod):
 
     def rows(self, draw: Draw) -> TrainingRows:
         pool, wanted = self.pool(draw), draw.wanted or 0
-        is_free = ~np.isin(pool.site, draw.evidence.records.site)
+        is_free = ~np.isin(pool.unit, draw.evidence.records.unit)
         rows: Ints = np.flatnonzero(self.eligible(pool, draw) & is_free)
         if not len(rows):
             raise InputError.of(

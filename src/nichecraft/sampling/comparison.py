@@ -4,6 +4,7 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.sample import Evidence, Sample
+from nichecraft.sampling.timing import in_step
 from nichecraft.sampling.visits import Reports
 from nichecraft.seeds import scramble
 
@@ -21,7 +22,11 @@ def scoring_rows(evidence: Evidence) -> Sample:
         return evidence.records
     presences = evidence.records.without_duplicates()
     if not len(evidence.group):
-        return Sample.join(presences, evidence.background)
+        background = evidence.background
+        if background.is_dated:
+            weight = in_step(background, background.weight, presences, evidence.group)
+            background = background.as_background(weight)
+        return Sample.join(presences, background)
     sites = group_sites(evidence.other_species, len(presences))
     return Sample.join(presences, at_most(sites, MOST_GROUP_SITES))
 
@@ -56,4 +61,4 @@ def at_most(sites: Sample, count: int) -> Sample:
     """A random subset that depends on the sites alone, so every fold and species agrees on it."""
     if len(sites) <= count:
         return sites
-    return sites[np.sort(np.argpartition(scramble(sites.site), count)[:count])].as_background()
+    return sites[np.sort(np.argpartition(scramble(sites.unit), count)[:count])].as_background()

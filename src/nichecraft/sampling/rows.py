@@ -11,6 +11,7 @@ from nichecraft.geo.grid import Grid
 from nichecraft.sample import Evidence, Sample, Variables
 from nichecraft.sampling.drawing import condense
 from nichecraft.sampling.thinning import Thinned
+from nichecraft.sampling.timing import in_step
 
 EffortMap = Callable[[], tuple[Grid, Floats]]
 FoldOf = Callable[[Sample], Ints]
@@ -68,11 +69,19 @@ class Draw:
 
         The candidates are the evidence's background, unless a `pool` is given.
         """
-        pool = self.evidence.background if pool is None else pool
-        rows, weight = condense(pool.weight * factor, self.wanted or len(pool), self.rng)
+        if pool is None:
+            pool = self.evidence.background
+            weight = self.in_step(pool.weight * factor)
+        else:
+            weight = pool.weight * factor
+        rows, weight = condense(weight, self.wanted or len(pool), self.rng)
         if self.wanted and len(rows) < self.wanted - 1:
             self.warn_of_shortfall(len(rows), "background points")
         return self.against(pool[rows].as_background(weight), effort)
+
+    def in_step(self, weight: Floats) -> Floats:
+        """Weights for the evidence's background, scaled so that it follows effort through time."""
+        return in_step(self.evidence.background, weight, self.presences, self.evidence.group)
 
     def warn_of_shortfall(self, placed: int, points: str) -> None:
         self.details["warning"] = f"Only {placed:,} of {self.wanted:,} {points} could be placed."

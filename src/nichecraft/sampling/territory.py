@@ -1,5 +1,6 @@
 """The land that effort is spread over, as rows that have predictor values."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from nichecraft.arrays import Floats, Ints
 from nichecraft.geo.crs import LONLAT
 from nichecraft.geo.grid import Grid
 from nichecraft.geo.neighbours import nearest
-from nichecraft.sample import Evidence, Sample
+from nichecraft.sample import UNDATED, Evidence, Sample
 from nichecraft.sampling.smoothing import Lattice, Smoother, totals
 from nichecraft.sampling.visits import Reports, bandwidth_for, site_share, site_share_of_counts
 
@@ -87,6 +88,17 @@ class Territory(Sites):
         self._source_cells = np.append(sites, candidates[self.candidates])
         self._lattice = Lattice.around(grid or FINE_GRID, self._source_cells)
         self._sites = len(sites)
+        # With dated layers, the rows of one cell share its area.
+        self._site_parts, self._rows_to_a_cell, self._periods = np.ones(len(sites)), 1.0, 1.0
+        if evidence.group.is_dated:
+            counts, cell = reports.counts(), np.unique(sites, return_inverse=True)[1]
+            self._site_parts = counts / np.bincount(cell, counts)[cell]
+            by_period = np.bincount(evidence.group.period[reports.rows], counts)
+            self._periods = float(by_period.sum() ** 2 / (by_period @ by_period))
+            candidates = np.unique(candidates)
+            self._rows_to_a_cell = len(background) / len(candidates)
+            undated = np.full_like(evidence.group.period, UNDATED)
+            reports = Reports.of(replace(evidence.group, period=undated))
         share = _sampled_share(candidates, self._lattice.source.width)
         self._candidate_area = self._lattice.cell_areas(candidates).mean() / share
 
@@ -110,11 +122,15 @@ class Territory(Sites):
         """The square metres that each row stands for."""
         weight = self.evidence.background.weight
         stands_for = self._candidate_area * weight[self.candidates] / weight.mean()
-        return np.append(self._cell_area[: self._sites], stands_for)
+        of_sites = self._cell_area[: self._sites] * self._site_parts
+        return np.append(of_sites, stands_for / self._rows_to_a_cell)
 
     @cached_property
     def cells(self) -> Floats:
-        return self.area / self._cell_area
+        """A cell can be occupied once in each period, so it counts as often as effort has any."""
+        cells = self._periods * self.area / self._cell_area
+        cells[: self._sites] = cells[: self._sites].clip(min=1)
+        return cells
 
     @cached_property
     def _cell_area(self) -> Floats:

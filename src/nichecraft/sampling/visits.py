@@ -19,10 +19,13 @@ _HOTSPOTS_FROM = 0.95
 
 @dataclass(frozen=True, eq=False)
 class Reports:
-    """One row for each observer, species and site, however often that was recorded."""
+    """One row for each observer, species and site, however often that was recorded.
+
+    With dated layers, a site counts anew in each period.
+    """
 
     sites: Ints
-    """The distinct sites, in order."""
+    """The sites, in order: each once for every period in which it has a report."""
     rows: Ints
     """For each of them, a row of the sample that was made there."""
     site: Ints
@@ -39,7 +42,8 @@ class Reports:
         row_bits, observer_bits, species_bits = (
             int(most).bit_length() for most in (len(records), observer.max(), species.max())
         )
-        site = records.site.astype(np.int64) - records.site.min()
+        unit = records.unit
+        site = unit.astype(np.int64) - unit.min()
         if int(site.max()).bit_length() + max(row_bits, observer_bits + species_bits) > 63:
             site = np.unique(site, return_inverse=True)[1]
         by_row = np.sort(site << row_bits | np.arange(len(site)))
@@ -49,7 +53,7 @@ class Reports:
         place = _starts(keys >> observer_bits).cumsum() - 1
         counted = None
         if is_counted(records):
-            at = records.site[rows].searchsorted(records.site)
+            at = unit[rows].searchsorted(unit)
             counted = capped(totals(at, records.weight, len(rows)))
         return cls(records.site[rows], rows, place, keys & (1 << observer_bits) - 1, counted)
 

@@ -19,6 +19,7 @@ from nichecraft.sampling.background import USUAL_COUNT
 from nichecraft.sampling.bias import Bias, choose_correction
 from nichecraft.sampling.candidates import draw_candidates
 from nichecraft.sampling.groups import without_dominance
+from nichecraft.sampling.timing import TimesOfEffort
 from nichecraft.stages.prepare.cases import Case
 from nichecraft.stages.prepare.species import Common, Prepared
 from nichecraft.stages.read.inputs import Inputs
@@ -116,9 +117,9 @@ def _fit_round(
 def _community(common: Common, members: Sample) -> Community:
     """A row for each species at each of its sites, and the background that they all share."""
     predictors, named = common.predictors, members[members.species != NOBODY]
-    order = np.lexsort((named.radius, named.species, named.site))
+    order = np.lexsort((named.radius, named.species, named.unit))
     is_first = np.append(
-        True, (np.diff(named.site[order]) != 0) | (np.diff(named.species[order]) != 0)
+        True, (np.diff(named.unit[order]) != 0) | (np.diff(named.species[order]) != 0)
     )
     records = named[order[is_first]]
     if predictors and common.position.method != "none":
@@ -129,7 +130,8 @@ def _community(common: Common, members: Sample) -> Community:
         background = common.background.load()
     elif predictors:
         area = calibration_area(sites.place, predictors.grid, common.area)
-        background = draw_candidates(predictors, area, sites.site, USUAL_COUNT, common.seed)
+        times = TimesOfEffort.of(members, members)
+        background = draw_candidates(predictors, area, sites.site, USUAL_COUNT, common.seed, times)
     else:
         background = sites.as_background()
     return Community(

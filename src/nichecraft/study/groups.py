@@ -13,6 +13,7 @@ from pydantic import (
 
 from nichecraft.predictors.interpreting import Hints
 from nichecraft.predictors.recoding import ClassMatching
+from nichecraft.predictors.series import Timing
 from nichecraft.settings import Settings
 
 
@@ -78,6 +79,20 @@ class Layers(Settings):
     reworded or lost. label: a new label is a new class. code: by code, whatever the labels."""
     check_bioclim: bool = True
     """Test bio1 to bio19 against their definitions, to notice bands that are out of order."""
+    lag: int = Field(0, ge=0, le=1200)
+    """A record takes the dated layers of this many periods before its own."""
+    mean_over: int = Field(1, ge=1, le=120)
+    """It takes the mean of this many periods, which end with that one. Classes have no mean."""
+    lag_by_layer: dict[str, Annotated[int, Field(ge=0, le=1200)]] = Field(default_factory=dict)
+    """The lags of single layers, by name."""
+    mean_by_layer: dict[str, Annotated[int, Field(ge=1, le=120)]] = Field(default_factory=dict)
+    """The periods in the means of single layers, by name."""
+    nearest_period: bool = False
+    """Give the nearest period to a record that none holds, which is otherwise set aside."""
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.lag, self.mean_over, self.lag_by_layer, self.mean_by_layer)
 
     def hints(self, scenario: str | None = None) -> Hints:
         """For reading today's layers, or a scenario's."""

@@ -100,4 +100,4 @@ def _conditions(study: "Study") -> Iterator[tuple[str, bool, str]]:
     }.items():
         yield f"cleaning.{name}", any(map(cleaning.runs, tests)), f"the {tests[0]} test"
     for setting in ("cleaning.move_to_cells", "position.precise_testing", "position.obscured"):
-        yield setting, bool(study.predictors), "rasters as predictors"
+        yield setting, study.has_rasters, "rasters as predictors"

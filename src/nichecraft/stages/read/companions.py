@@ -94,7 +94,7 @@ def read_companion(
             ) from error
 
     with_crs = reading.model_copy(update={"crs": study.reading.crs})
-    if study.predictors:
+    if study.has_rasters:
         try:
             return read(reading, True)
         except NoCRS:

@@ -16,7 +16,8 @@ from nichecraft.records import Filters, Records
 from nichecraft.records.counts import GroupCounts, TileRequest, read_counts
 from nichecraft.sample import Sample
 from nichecraft.sampling.counted import on_background, on_cells, without_records
-from nichecraft.seeds import scramble
+from nichecraft.sampling.timing import TimesOfEffort
+from nichecraft.seeds import generator, scramble
 from nichecraft.stages.read.companions import species_key
 from nichecraft.stages.read.values import places_of
 from nichecraft.study.settings import Study
@@ -37,11 +38,16 @@ class CountedGroup:
 
 
 def counted_groups(
-    study: Study, records: Records, predictors: Predictors | None, background: Sample | None
+    study: Study,
+    records: Records,
+    predictors: Predictors | None,
+    background: Sample | None,
+    times: TimesOfEffort | None,
 ) -> tuple[tuple[CountedGroup, ...], Sample, list[str]]:
     """The groups, their rows with the group's place as `record`, and notices.
 
-    The study's own records are taken out of the counts, since their very places are known.
+    The study's own records are taken out of the counts, since their very places are known. Counts
+    have no dates, so with dated layers the rows draw their periods from the records' `times`.
     """
     assert study.target_group
     if not predictors and (background is None or not background.has_places):
@@ -75,6 +81,10 @@ def counted_groups(
         if len(rows) > _MOST_SITES:
             notices.append(f"A random {_MOST_SITES:,} of {len(rows):,} sites stand for {file}.")
             rows = rows[np.sort(np.argpartition(scramble(rows.site), _MOST_SITES)[:_MOST_SITES])]
+        if predictors and times:
+            period = times.draw(rows.centre, generator(study.seed, "periods"))
+            rows = replace(rows, X=predictors.at_cells(rows.site, period), period=period)
+            rows = rows[np.isfinite(rows.X.sum(axis=1))]
         parts.append(replace(rows, record=np.full(len(rows), len(groups))))
         name = band.name if band.request else file
         groups.append(

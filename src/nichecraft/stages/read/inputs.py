@@ -11,23 +11,25 @@ from nichecraft.arrays import Ints
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.fingerprints import files_of
 from nichecraft.fitting.columns import table_variables
-from nichecraft.messages import Message
+from nichecraft.messages import Message, joined
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.units import check_units
 from nichecraft.records import REASONS, Outcome, Reading, Records, flagged
 from nichecraft.records.counts import holds_counts
 from nichecraft.sample import NOBODY, Sample, Source, Variables
 from nichecraft.sampling.observers import observer_ids
+from nichecraft.sampling.timing import TimesOfEffort
 from nichecraft.stages.read import values
 from nichecraft.stages.read.companions import read_companion, read_survey, species_key
 from nichecraft.stages.read.counts import CountedGroup, counted_groups
 from nichecraft.stages.read.detectable import Revisits, revisits_of, surveys_by_site
 from nichecraft.stages.read.fitted_surveys import left_to_score, read_fitted_surveys, rows_to_fit
 from nichecraft.stages.read.histories import Design
-from nichecraft.stages.read.layers import checked_scenarios, static_notices, study_predictors
+from nichecraft.stages.read.layers import checked_scenarios, static_notices, study_predictors, without_time
 from nichecraft.stages.read.ordering import content_order, in_content_order, inverse, reordered
 from nichecraft.stages.read.outliers import vote
 from nichecraft.stages.read.own_records import read_own_records
+from nichecraft.stages.read.periods import has_dates, period_notices
 from nichecraft.stages.read.review import followed, reviewed
 from nichecraft.stages.read.screening import columns_to_keep, screened, within_area
 from nichecraft.stages.read.sources import layer_paths, part_read
@@ -81,7 +83,7 @@ class Inputs:
 
 def read_inputs(study: Study) -> Inputs:
     study = part_read(study)
-    predictors = study_predictors(study) if study.predictors else None
+    predictors = study_predictors(study) if study.has_rasters else None
     keep = columns_to_keep(study)
     own_columns = (*keep, *filter(None, [study.range_column]))
     names = predictors.names if predictors else study.columns
@@ -104,6 +106,8 @@ def read_inputs(study: Study) -> Inputs:
                 name=name,
             )
         )
+    if predictors and predictors.dated and not study.dated and not has_dates(records):
+        predictors = without_time(predictors, study)
     order = content_order(records)
     records, outcomes = screened(reordered(records, order), study, predictors)
     records, others = reviewed(records, review), {}
@@ -121,17 +125,21 @@ def read_inputs(study: Study) -> Inputs:
     to_fit, of_surveys = read_fitted_surveys(study, species, names)
     others |= to_fit
 
+    borrowing: list[str] = []
     if predictors:
         meanings = tuple(predictors.meanings.items())
-        variables = Variables(predictors.names, predictors.categorical, meanings=meanings)
+        variables = Variables(predictors.names, predictors.categorical, (), meanings, predictors.periods)
         move = study.cleaning.move_to_cells
         main = values.on_rasters(records, predictors, move)
         values.require_some_on_rasters(main, predictors)
-        # Background that is moved ashore would make the coast count many times over.
-        located = {
-            role: values.on_rasters(other, predictors, move and role != "background")
-            for role, other in others.items()
-        }
+        times, located = TimesOfEffort.of(main.sample), {}
+        for role, other in others.items():
+            drawn = times if role in _TRAINING and not has_dates(other) else None
+            if drawn:
+                borrowing.append(role)
+            # Background that is moved ashore would make the coast count many times over.
+            ashore = move and role != "background"
+            located[role] = values.on_rasters(other, predictors, ashore, drawn)
     else:
         training = [
             records.extra,
@@ -140,11 +148,16 @@ def read_inputs(study: Study) -> Inputs:
         variables = table_variables(training, study.columns, study.categorical)
         main, located = _from_columns(records, others, variables, study.reading)
     if not len(main.sample):
-        raise InputError(
-            f"No record can be used: {describe_set_aside(main.records) or 'there are none'}."
-        )
+        why = describe_set_aside(main.records) or "there are none"
+        of_dates = period_notices(main.records, predictors.timeline) if predictors else []
+        raise InputError(joined([f"No record can be used: {why}.", *of_dates], " "))
 
     notices = [*main.records.notices, *(predictors.notices if predictors else ())]
+    notices += period_notices(main.records, predictors.timeline) if predictors else []
+    notices += [
+        f"The {role} has no dates, so its rows take their periods as the records do."
+        for role in borrowing
+    ]
     notices += _moved_ashore({"records": main} | located)
     notices += _look_like_classes(main.sample, variables)
     for role, other in located.items():
@@ -178,7 +191,8 @@ def read_inputs(study: Study) -> Inputs:
             votes = votes[~outlying]
     group_rows, counted = samples.get("target group"), tuple[CountedGroup, ...]()
     if holds_counts(study.target_group):
-        counted, group_rows, said = counted_groups(study, main.records, predictors, background)
+        times = TimesOfEffort.of(main.sample)
+        counted, group_rows, said = counted_groups(study, main.records, predictors, background, times)
         notices += said
     scenarios = checked_scenarios(study, predictors, main.sample) if predictors else {}
     notices += static_notices(study, scenarios.values())

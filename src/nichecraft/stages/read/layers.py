@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from nichecraft.errors import InputError
+from nichecraft.errors import InputError, listing
 from nichecraft.messages import Message
+from nichecraft.periods import extent_of
 from nichecraft.phrases import in_words
 from nichecraft.predictors import Predictors, match_layers, read_predictors
 from nichecraft.predictors.finding import Rasters
@@ -13,6 +14,8 @@ from nichecraft.predictors.futures import Future
 from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.matching import require_like_training
 from nichecraft.predictors.names import find_name, require_name
+from nichecraft.predictors.series import Timing
+from nichecraft.predictors.timeline import Timeline, mean_of
 from nichecraft.sample import Sample
 from nichecraft.stages.read.scenarios import scenario_sources
 from nichecraft.study.settings import Study
@@ -24,6 +27,30 @@ def study_predictors(study: Study) -> Predictors:
     settings = study.layers.model_dump(exclude={"scenario_times"})
     settings |= {"dated": study.dated, "check_units": study.maps.check_units}
     return read_predictors(study.predictors, study.categorical, **settings)
+
+
+def without_time(predictors: Predictors, study: Study) -> Predictors:
+    """For records that have no dates at all: the mean over the periods, or the latest classes."""
+    settings = study.layers
+    if settings.nearest_period or settings.timing != Timing():
+        return predictors
+    means = {}
+    for series in predictors.timeline.series:
+        steps = [step.layer for step in series.steps[series.spans[0][0] : series.spans[-1][1]]]
+        layer = steps[-1] if steps[-1].categorical else mean_of(steps, predictors.grid)
+        means[series.name] = replace(layer, meaning=replace(layer.meaning, months=0))
+    notice = Message(
+        "mean_over_time",
+        "The records have no dates, so the mean of {extent} is used for {layers}{classes}. To "
+        "match each record to its own time, give their dates, naming the column with "
+        "`reading.date=NAME` if need be. To use one time, pick it with `layers.time=TIME`.",
+        extent=extent_of(predictors.periods),
+        layers=listing(means),
+        classes=", or the latest of classes" if means.keys() & {*predictors.categorical} else "",
+    )
+    layers = tuple(means.get(layer.name, layer) for layer in predictors.layers)
+    notices = *predictors.notices, notice
+    return replace(predictors, layers=layers, notices=notices, timeline=Timeline())
 
 
 def scenario_predictors(study: Study, name: str, sources: Rasters, today: Predictors) -> Predictors:

@@ -8,6 +8,7 @@ from nichecraft.records.outliers import environmental_outliers
 from nichecraft.sample import Sample, Variables
 from nichecraft.sampling.area_choice import calibration_area
 from nichecraft.sampling.candidates import draw_candidates
+from nichecraft.sampling.timing import TimesOfEffort
 from nichecraft.seeds import derive_seed
 from nichecraft.study.settings import Study
 
@@ -38,7 +39,8 @@ def vote(
             others = background
         elif not len(others) and predictors:
             area = calibration_area(sample.place[rows], predictors.grid, study.area)
-            others = draw_candidates(predictors, area, sample.site[rows], _BACKGROUND_ROWS, seed)
+            sites, times = sample.site[rows], TimesOfEffort.of(sample[rows])
+            others = draw_candidates(predictors, area, sites, _BACKGROUND_ROWS, seed, times)
         compared = others.X[:, continuous] if len(others) else None
         found = environmental_outliers(
             sample.X[rows][:, continuous], compared, seed, study.outliers

@@ -27,7 +27,7 @@ def read_own_records(study: Study, keep: Sequence[str], predictors: Collection[s
         study.records,
         own_reading(study),
         keep=keep,
-        need_coordinates=bool(study.predictors),
+        need_coordinates=study.has_rasters,
         predictors=predictors,
     )
 
@@ -36,7 +36,7 @@ def _with_visits(
     visits: Path, study: Study, keep: Sequence[str], predictors: Collection[str]
 ) -> Records:
     """The species to model are absent from the visits that do not list them."""
-    reading, has_rasters = own_reading(study), bool(study.predictors)
+    reading, has_rasters = own_reading(study), study.has_rasters
     if provider_of(headers_of(visits, Reading())).name == "eBird":  # only its complete lists count
         wanted = reading.non_detections or study.species or ("*",)
         reading = reading.model_copy(update={"checklists": visits, "non_detections": wanted})

@@ -12,11 +12,14 @@ from nichecraft.fitting.columns import column_values
 from nichecraft.geo.grid import OFF_GRID, Grid
 from nichecraft.positions import radii_of
 from nichecraft.positions.shore import nearest_with_values
+from nichecraft.positions.surroundings import at_units
 from nichecraft.predictors import Predictors
 from nichecraft.records import Reading, Records
 from nichecraft.records.cleaning.moving import moved_to
 from nichecraft.sample import Sample, Variables
-from nichecraft.seeds import scramble
+from nichecraft.sampling.timing import TimesOfEffort
+from nichecraft.seeds import generator, scramble
+from nichecraft.stages.read.periods import in_periods
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,30 +30,37 @@ class Located:
     sample: Sample
 
 
-def on_rasters(records: Records, predictors: Predictors, move: bool = False) -> Located:
+def on_rasters(
+    records: Records, predictors: Predictors, move: bool = False, times: TimesOfEffort | None = None
+) -> Located:
     """Look up the kept records, and set aside those that have no values.
 
     With `move`, one on an empty cell first goes to the nearest cell with values, if one is close.
+    With `times`, the rows draw their periods from those, whatever their own dates.
     """
     grid = predictors.grid
+    if times:
+        period = times.draw(places_of(records.kept), generator(0, "periods"))
+    else:
+        records, period = in_periods(records, predictors.timeline)
     index = np.flatnonzero(records.table["reason"].is_null().to_numpy())
     place, radius = places_of(records.kept).copy(), _radii(records, grid)
     cells = grid.cells_at(*place.T)
+    values = at_units(predictors, cells, period)
     distinct, position = np.unique(cells, return_inverse=True)
-    values = predictors.at_cells(distinct)[position]
     centre = np.column_stack(grid.centres(distinct.clip(min=0)))[position]
     empty = np.flatnonzero(np.isnan(values).any(axis=1) & (cells != OFF_GRID))
     if move and len(empty):
-        nearest = nearest_with_values(place[empty], radius[empty], predictors)
+        nearest = nearest_with_values(place[empty], radius[empty], predictors, period[empty])
         moved = empty[nearest != OFF_GRID]
         cells[moved] = nearest[nearest != OFF_GRID]
-        values[moved] = predictors.at_cells(cells[moved])
+        values[moved] = predictors.at_cells(cells[moved], period[moved])
         place[moved] = centre[moved] = np.column_stack(grid.centres(cells[moved]))
         records = moved_to(records, index[moved], place[moved], "moved_to_cell")
     usable = ~np.isnan(values).any(axis=1)
     records = marking(records, index[cells == OFF_GRID], "off_rasters")
     records = marking(records, index[~usable], "no_predictor_values")
-    known = {"place": place, "site": cells, "centre": centre, "radius": radius}
+    known = {"place": place, "site": cells, "centre": centre, "radius": radius, "period": period}
     known = {name: column[usable] for name, column in known.items()}
     return Located(records, _sample(records, values[usable], index[usable], **known))
 
