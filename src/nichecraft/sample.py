@@ -11,6 +11,7 @@ from nichecraft.arrays import Floats, Ints, Mask
 from nichecraft.geo.grid import Grid
 from nichecraft.meaning import Meaning
 from nichecraft.periods import Period
+from nichecraft.seeds import scramble
 from nichecraft.storage import Stored
 from nichecraft.visits import Visits
 
@@ -179,7 +180,8 @@ class Sample(Stored, kind="sample"):
 
     def one_per_site(self) -> "Sample":
         """The most precise row of each site, in the order of the sites."""
-        order = np.lexsort((self.radius, self.site))
+        favouring_no_period = [scramble(self.unit)] if self.is_dated else []
+        order = np.lexsort((*favouring_no_period, self.radius, self.site))
         return self[order[np.diff(self.site[order], prepend=-(2**62)) != 0]]
 
     def without_duplicates(self) -> "Sample":

@@ -1,6 +1,6 @@
 """When the records were made: by season, and beside the predictors and the target group."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,8 +11,10 @@ from nichecraft.diagnostics.subject import AuditCase
 from nichecraft.figures import Plot, Series
 from nichecraft.geo.sphere import LocalPlane
 from nichecraft.messages import Message
+from nichecraft.periods import Period, extent_of
 from nichecraft.phrases import counted
 from nichecraft.predictors.provenance import usual_years
+from nichecraft.records.table import OF_DATES, flagged
 
 SEASON = Check("time", "season")
 PERIOD = Check("time", "period")
@@ -44,13 +46,50 @@ def time_findings(case: AuditCase) -> Iterator[Finding]:
     first, last = case.settings.first_year, case.settings.last_year
     if first is None and (predictors := case.subject.predictors):
         first, last = usual_years(layer.provenance for layer in predictors.layers) or (None, None)
-    yield _period(years, first, last)
+    if case.evidence.variables.periods:
+        yield _matched(case.subject.rows, case.evidence.variables.periods)
+    else:
+        yield _period(years, first, last)
     if len(case.evidence.group) and case.subject.counted_years is not None:
         yield _counted_years(years, case.subject.counted_years)
     elif len(case.evidence.group):
         yield _group_years(years, case.subject.group_years)
     some = found if len(found) <= _MOST_PLACES else found.sample(_MOST_PLACES, seed=0)
     yield _season(some, case.settings.mobility)
+
+
+def _matched(rows: pl.DataFrame, periods: Sequence[Period]) -> Finding:
+    """With dated layers, only the records that found no period of their own are at issue."""
+    is_kept = pl.col("reason").is_null()
+    rows = rows.filter(is_kept | pl.col("reason").is_in(OF_DATES))
+    aside, nearest = rows.select((~is_kept).mean(), flagged("nearest_period").mean()).row(0)
+    level = graded(aside + nearest, 0.25, 0.5)
+    if nearest:
+        fate = f"Given the nearest period, as none holds them: {percent(nearest)}."
+        advice = Message(
+            "nearest_is_far",
+            "Where the layers have changed, these records get the wrong conditions. Extend the "
+            "series, or set them aside with `layers.nearest_period=false`.",
+        )
+    else:
+        fate = f"Set aside, as no period holds them: {percent(aside)}."
+        advice = Message(
+            "many_unmatched",
+            "Extend the series, or complete the dates. If the layers change slowly, give those "
+            "records the nearest period: `layers.nearest_period=true`.",
+        )
+    years = rows["year"].drop_nulls().to_numpy()
+    ends = np.array([periods[0].start // 12, (periods[-1].stop - 1) // 12], float)
+    covered = Series("band", ends, np.zeros(2), "predictors", np.ones(2))
+    return PERIOD.found(
+        level,
+        f"Each record takes the layers of its own period, from {extent_of(periods)}. {fate}",
+        NOTHING if level == "ok" else advice,
+        _years_plot(covered, _cumulative(years, "records")),
+        outside=aside + nearest,
+        first_year=years.min(),
+        last_year=years.max(),
+    )
 
 
 def _period(years: Ints, first: int | None, last: int | None) -> Finding:
@@ -72,15 +111,16 @@ def _period(years: Ints, first: int | None, last: int | None) -> Finding:
     if not is_normal:
         advice = Message(
             "other_period",
-            "Where climate or land use has changed, these records get the wrong conditions. Use "
-            "predictors of the records' period, or keep only its years: {years}.",
+            "Where climate or land use has changed, these records get the wrong conditions. Give "
+            "layers of each year or period with `dated`, so that every record takes its own, or "
+            "keep only the predictors' years: {years}.",
             years=_only(first, last),
         )
     elif before > after:
         advice = Message(
             "earlier_records",
-            "Old records may mark places that the species has since left. Use predictors of the "
-            "records' period, or leave the early ones out: `filters.first_year={first}`.",
+            "Old records may mark places that the species has since left. Give layers of each "
+            "period with `dated`, or leave the early ones out: `filters.first_year={first}`.",
             first=first,
         )
     else:
@@ -89,7 +129,7 @@ def _period(years: Ints, first: int | None, last: int | None) -> Finding:
             "Keep the later records: they are usually paired with long-term means of climate. "
             "But it has warmed since, so the species may seem to need cooler places than it does, "
             "and losses in a warmer future may be overstated. Where that matters, use predictors "
-            "of a later period.",
+            "of a later period, or give those of each year with `dated`.",
         )
     return PERIOD.found(
         level,

@@ -65,7 +65,7 @@ class EffortClues:
         """Rows that follow the effort."""
         if self.from_group:  # a cell counts once, so its weight levels off as records pile up
             others = case.evidence.other_species
-            _, first, site = np.unique(others.site, return_index=True, return_inverse=True)
+            _, first, site = np.unique(others.unit, return_index=True, return_inverse=True)
             records = totals(site, others.weight, len(first))
             records = capped(records) if is_counted(others) else records
             chance = chance_of_a_record(records, len(case.sites))

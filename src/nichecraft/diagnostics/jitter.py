@@ -35,7 +35,7 @@ def jittered(records: Sample, predictors: Predictors, rng: np.random.Generator) 
             break
         (longitude, latitude), (turn, reach) = place[waiting].T, rng.random((2, len(waiting)))
         moved = destination(longitude, latitude, 360 * turn, records.radius[waiting] * reach**0.5)
-        values = predictors.extract(*moved)
+        values = predictors.at_cells(predictors.grid.cells_at(*moved), records.period[waiting])
         valid = np.isfinite(values).all(axis=1)
         X[waiting[valid]], place[waiting[valid]] = values[valid], np.column_stack(moved)[valid]
         waiting = waiting[~valid]

@@ -15,6 +15,7 @@ from nichecraft.messages import Message
 from nichecraft.positions import Positioning, is_imprecise, precise_test_rows, surroundings_of
 from nichecraft.positions.radii import radius_in_cells
 from nichecraft.predictors import Predictors
+from nichecraft.sample import Sample, units_of
 
 RESOLUTION = Check("position", "resolution", f"{REVIEW}; Gábor et al. 2022")
 DROPPING = Check("position", "dropping")
@@ -30,13 +31,13 @@ _KEEP = Message(
 )
 
 
-def aggregated(cells: Ints, predictors: Predictors) -> dict[int, Floats]:
+def aggregated(cells: Ints, predictors: Predictors, periods: Ints) -> dict[int, Floats]:
     """By factor, the mean, or commonest class, of the coarser cell that holds each cell."""
     grid, side = predictors.grid, FACTORS[-1]
     row, col = np.divmod(cells, grid.width)
-    corners, block = np.unique(
-        (row - row % side) * grid.width + col - col % side, return_inverse=True
-    )
+    corners = (row - row % side) * grid.width + col - col % side
+    _, first, block = np.unique(units_of(corners, periods), return_index=True, return_inverse=True)
+    corners, periods = corners[first], periods[first]
     is_class = [layer.categorical for layer in predictors.layers]
     found = {factor: np.empty((len(cells), len(is_class)), np.float32) for factor in FACTORS[1:]}
     for start in range(0, len(corners), _BLOCKS_AT_ONCE):
@@ -45,7 +46,8 @@ def aggregated(cells: Ints, predictors: Predictors) -> dict[int, Floats]:
         inside = np.where(
             (down < grid.height) & (across < grid.width), down * grid.width + across, OFF_GRID
         )
-        values = predictors.at_cells(inside.ravel()).reshape(*inside.shape, -1)
+        when = periods[start : start + _BLOCKS_AT_ONCE].repeat(side**2)
+        values = predictors.at_cells(inside.ravel(), when).reshape(*inside.shape, -1)
         own = np.flatnonzero(block // _BLOCKS_AT_ONCE == start // _BLOCKS_AT_ONCE)
         for factor, out in found.items():
             parts = values.reshape(len(values), side // factor, factor, side // factor, factor, -1)
@@ -69,11 +71,11 @@ def _clearly_better(first: HeldOut, second: HeldOut) -> bool:
 def resolutions(case: AuditCase, bench: Bench, verdict: Level) -> Finding:
     assert case.predictors
     grid, evidence = case.predictors.grid, bench.evidence
-    cells = np.unique(np.concatenate([rows.site for rows in (*evidence.samples, bench.test)]))
+    everyone = Sample.join(*evidence.samples, bench.test).without_duplicates()
     scored = [bench.held_out()]
-    for values in aggregated(cells, case.predictors).values():
+    for values in aggregated(everyone.site, case.predictors, everyone.period).values():
         *samples, test = (
-            replace(rows, X=values[cells.searchsorted(rows.site)])
+            replace(rows, X=values[everyone.unit.searchsorted(rows.unit)])
             for rows in (*evidence.samples, bench.test)
         )
         scored.append(

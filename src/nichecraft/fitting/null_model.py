@@ -120,7 +120,7 @@ def null_test(
     ground = evidence.background
     evidence = replace(evidence, background=background, surroundings=None)
     everyone = Sample.join(*evidence.samples)
-    _, first, site = np.unique(everyone.site, return_index=True, return_inverse=True)
+    _, first, site = np.unique(everyone.unit, return_index=True, return_inverse=True)
     known = _with_ground(everyone[first], ground)
     shifts = Shifts(known, known.X, smooth=False)
     ends = np.cumsum([len(sample) for sample in evidence.samples])[:-1]
@@ -164,7 +164,7 @@ def _representatives(compared: Sample, rng: np.random.Generator) -> Sample:
 
 def _with_ground(tested: Sample, *more: Sample) -> Sample:
     """The tested rows, then other sites whose predictors are known, to shift onto."""
-    ground = Sample.join(*more).one_per_site()
+    ground = Sample.join(*more).without_duplicates()
     if tested.has_places:
         ground = ground[np.isfinite(ground.centre[:, 0])]
-    return Sample.join(tested, at_most(ground[~np.isin(ground.site, tested.site)], _MOST_KNOWN))
+    return Sample.join(tested, at_most(ground[~np.isin(ground.unit, tested.unit)], _MOST_KNOWN))

@@ -10,6 +10,7 @@ from nichecraft.errors import InputError, TooFewRecords
 from nichecraft.partitions import random, structured, territories
 from nichecraft.partitions.base import Partition, distinct_sites, kilometres
 from nichecraft.partitions.blocks import Blocks, balanced_blocks, largest_size
+from nichecraft.partitions.forward import forward_in_time
 from nichecraft.partitions.search import Aim, has_background_throughout
 from nichecraft.partitions.settings import MOST_FOLDS, Noted, Partitioning, PartitionMethod
 from nichecraft.references import Citations
@@ -218,6 +219,18 @@ class Resampling(PartitionMethod, name="bootstrap"):
     def partition(self, evidence: Evidence, folds: int, seed: int) -> Noted:
         replicates, proportion = self.settings.replicates, self.settings.proportion
         return random.bootstrap(evidence.records, replicates, proportion, seed), None
+
+
+class ForwardInTime(PartitionMethod, name="forward"):
+    """Fit on the early periods of dated layers, and score on the late."""
+
+    title = "Forward in time"
+    sentence = "{description} {cite}"
+    citations = ("Roberts et al. 2017",)
+    reads = ("test_from",)
+
+    def partition(self, evidence: Evidence, folds: int, seed: int) -> Noted:
+        return forward_in_time(evidence, self.settings.test_from), None
 
 
 def shared_partition(group: Sample, settings: Partitioning, seed: int) -> Partition | None:

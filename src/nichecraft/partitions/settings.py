@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from nichecraft.method_settings import Method, MethodSettings
 from nichecraft.partitions.base import Partition
+from nichecraft.periods import Period
 from nichecraft.sample import Evidence, Sample
 
 MOST_FOLDS = 1000
@@ -45,6 +46,14 @@ class Partitioning(MethodSettings):
     """Whether a search wants folds with like environments, or unlike ones to test extrapolation."""
     buffer_km: float | None = Field(None, gt=0)
     """The radius left out round a tested site. By default, the predictors' variogram range."""
+    test_from: str | None = None
+    """The first period that is scored, such as 2015. By default, so that about 30% of the
+    presences are."""
+
+    @field_validator("test_from", mode="before")
+    @classmethod
+    def _as_period(cls, given: object) -> str | None:
+        return None if given is None else str(Period.parse(str(given)))
 
     @property
     def chosen(self) -> "PartitionMethod":

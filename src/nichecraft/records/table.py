@@ -61,6 +61,7 @@ REASONS: Mapping[str, str] = {
     "no_predictor_values": "without predictor values",
     "outside_area": "outside the calibration area",
 }
+OF_DATES = ("undated", "only_year", "beyond_series")
 FLAGS: Mapping[str, str] = {
     **REASONS,
     "swap_or_sign": "that would fit with swapped axes or another sign",

@@ -126,8 +126,13 @@ class ByDistance(ThinningMethod, name="distance"):
     def trials(self, evidence: Evidence, presences: Sample, rng: np.random.Generator) -> Trials:
         from nichecraft.sampling.spacing import spaced
 
+        rank = _rank(presences)
         for km in self.distances_km(evidence, presences):
-            yield km, spaced(presences.place, 1000 * km, _rank(presences), rng)
+            kept = np.zeros(len(presences), dtype=bool)
+            for period in np.unique(presences.period):  # those of other periods are no repeats
+                own = np.flatnonzero(presences.period == period)
+                kept[own] = spaced(presences.place[own], 1000 * km, rank[own], rng)
+            yield km, kept
 
 
 class ByCells(ByDistance, name="cell"):

@@ -8,9 +8,9 @@ from nichecraft.messages import Message, joined
 from nichecraft.periods import extent_of, nearest_periods
 from nichecraft.predictors.timeline import Timeline
 from nichecraft.records import REASONS, Records, flagged
+from nichecraft.records.table import OF_DATES
 from nichecraft.sample import UNDATED
 
-OF_DATES = ("undated", "only_year", "beyond_series")
 TAKE_NEAREST = Message(
     "take_nearest", "To give each the nearest period instead, add `layers.nearest_period=true`."
 )
