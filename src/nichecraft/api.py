@@ -226,9 +226,11 @@ def extract(
 
 def predict(
     source: Any,
-    predictors: Any,
+    predictors: Any = (),
     out: Location | None = None,
     *,
+    dated: Any = (),
+    period: str | int | None = None,
     species: Sequence[str] = (),
     model: str | None = None,
     static: Sequence[str] = (),
@@ -251,6 +253,11 @@ def predict(
     out
         A folder for the maps, or a CSV file for the table. Without one, maps go to a temporary
         folder until Python ends.
+    dated
+        Layers that change with time. A table's rows take their values by place and date: from
+        these, or by default from the run's own dated layers.
+    period
+        Which period of dated layers to map, such as 2010; the latest by default.
     species
         Only these species.
     model
@@ -283,12 +290,15 @@ def predict(
     is_table = prediction.is_table(predictors)
     if crs is not None:
         settings = merged(settings, {"reading" if is_table else "layers": {"crs": crs}})
+    if not (is_table or prediction.as_list([predictors, dated]) or (period and fitted_by)):
+        raise InputError.of("no_layers", "Give layers or a table, in `predictors` or `dated`.")
+    settings |= {"dated": dated, "period": period}
     options = prediction.Options.checked(
         model=model, static=static, overwrite=overwrite, workers=workers, **settings
     )
     if is_table:
         table = predictors[0] if isinstance(predictors, list | tuple) else predictors
-        return prediction.predict_table(models, table, Path(out) if out else None, options)
+        return prediction.predict_table(models, table, Path(out) if out else None, fitted_by, options)
     maps = Path(out or _temporary_folder())
     with progress_bars(progress) as report:
         return prediction.predict_rasters(models, predictors, maps, fitted_by, options, report)

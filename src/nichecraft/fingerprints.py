@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -46,6 +47,7 @@ _APPENDED = (NOTES_SUFFIX, ".aux.json", ".msk", ".hdr", *_CLASS_TABLE, "-wal")
 # File times are as coarse as this on some disks, so a younger file could change unnoticed.
 _SETTLED_NS = 2 * 10**9
 _LEAST_BYTES_REMEMBERED = 2**20
+_VAST_BYTES = 2**31
 _REMEMBERED_FILE = Path(HIDDEN, "fingerprints.json")
 _READERS = 4
 _known: dict[str, tuple[FileStamp, str]] = {}
@@ -114,6 +116,21 @@ def fingerprint(file: Path) -> str:
 def fingerprints(files: Sequence[Path]) -> list[str]:
     with ThreadPoolExecutor(_READERS) as pool:
         return list(pool.map(fingerprint, files))
+
+
+def skim_if_vast(files: Iterable[Path]) -> None:
+    """Of a long series, a run reads only a few blocks, and checksums would take far longer.
+
+    From now on, its large files are known by their size, their time and how they begin.
+    """
+    stamps = {file: file_stamp(file) for file in files}
+    if sum(one.size for one in stamps.values()) < _VAST_BYTES:
+        return
+    for file, current in stamps.items():
+        if current.size >= _LEAST_BYTES_REMEMBERED:
+            with file.open("rb") as stream:
+                start = zlib.crc32(stream.read(2**16))
+            _known[current.name] = current, f"skimmed:{current.size}:{current.modified_ns}:{start:x}"
 
 
 def remember(files: Iterable[Path], root: Path) -> None:

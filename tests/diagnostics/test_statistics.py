@@ -143,7 +143,7 @@ def test_jitter_moves_two_thirds_of_the_radius_and_never_off_the_data(layers):
 
 
 def test_coarser_cells_take_the_mean_and_the_commonest_class(layers):
-    found = aggregated(np.array([1, 399]), layers)
+    found = aggregated(np.array([1, 399]), layers, np.array([-1, -1]))
     assert found[2][0, 0] == 14
     assert found[4][0].tolist() == pytest.approx([504 / 15, 2])
     assert found[8][1].tolist() == [367.5, 2]

@@ -92,7 +92,7 @@ def demo(out: Out = Path("nichecraft-demo"), *, settings: dict[str, Any]) -> Non
     printing.say_run(nichecraft.demo(str(out), **settings))
 
 
-@with_options("predictors", "columns", "categorical", "species", "crs", "response", "assignments")
+@with_options("predictors", "dated", "columns", "categorical", "species", "crs", "response", "assignments")
 def extract(
     source: Source,
     out: Annotated[Path, Option(metavar="TABLE.csv", help="The table to write.")],
@@ -107,15 +107,18 @@ def extract(
     printing.say(f"Wrote {counted(len(extraction.table), 'row')} to {out}")
 
 
-@with_options("species", "static", "crs", "workers", "assignments")
+@with_options("dated", "species", "static", "crs", "workers", "assignments")
 def predict(
     source: Annotated[
         Path, Argument(metavar="DIR", help="A run's folder, a saved model or a .lambdas file.")
     ],
-    predictors: Annotated[
-        list[Path], Option(metavar="PATH", help="Rasters, or a table. Repeatable.")
-    ],
     out: Annotated[Path, Option(metavar="PATH", help="A folder for maps, or a file for a table.")],
+    predictors: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Rasters, or a table. Repeatable.")
+    ] = None,
+    period: Annotated[
+        str | None, Option(metavar="TIME", help="The period to map; the latest by default.")
+    ] = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="A model other than the final one.")
     ] = None,
@@ -125,7 +128,7 @@ def predict(
 ) -> None:
     """Apply fitted models to other rasters, or to the rows of a table."""
     prediction = nichecraft.predict(
-        source, predictors, out, model=model, overwrite=overwrite, **settings
+        source, predictors or (), out, period=period, model=model, overwrite=overwrite, **settings
     )
     printing.say_notices(prediction.notices)
     printing.say(f"The models give {scales_in_words(prediction.scales.values())}.")

@@ -37,7 +37,7 @@ def with_files(study: Study, workspace: Workspace) -> Study:
             for number, table in enumerate(study.fit_survey, start=1)
         )
     study = study.model_copy(update=saved)
-    if not _are_files(study.predictors):
+    if not _are_files((*study.predictors, *study.dated)):
         study = _with_layer_files(study, workspace)
     if in_memory := [name for name, sources in study.scenarios.items() if not _are_files(sources)]:
         today = study_predictors(study)
@@ -67,10 +67,12 @@ def _are_files(sources: Sequence[Any]) -> bool:
 
 def _with_layer_files(study: Study, workspace: Workspace) -> Study:
     origin = getattr(study.predictors[0], "origin", None) if len(study.predictors) == 1 else None
-    if isinstance(origin, Origin) and not study.is_changed("layers"):  # large files are not copied
+    is_as_read = not (study.is_changed("layers") or study.dated)
+    if isinstance(origin, Origin) and is_as_read:  # large files are not copied
         settings = dict(origin.settings)
         categorical = dict.fromkeys((*settings.pop("categorical", ()), *study.categorical))
-        return study.changed(predictors=origin.paths, categorical=[*categorical], layers=settings)
+        paths = {"predictors": origin.paths, "dated": origin.dated}
+        return study.changed(**paths, categorical=[*categorical], layers=settings)
     layers = study_predictors(study)
     path = _keep(workspace, _LAYERS / CURRENT, partial(save_layers, layers))
     # The copy is what these settings made of the layers.
@@ -80,8 +82,9 @@ def _with_layer_files(study: Study, workspace: Workspace) -> Study:
         "time": None,
         "continuous": (),
         "no_data": {},
+        "nearest_period": layers.timeline.takes_nearest,
     }
-    return study.changed(predictors=path, categorical=layers.categorical, layers=applied)
+    return study.changed(predictors=path, dated=(), categorical=layers.categorical, layers=applied)
 
 
 def _with_scenario_files(study: Study, name: str, today: Predictors, workspace: Workspace) -> Study:

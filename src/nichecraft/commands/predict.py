@@ -13,6 +13,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from nichecraft.commands.estimate import map_bytes, require_room, share_with_values
+from nichecraft.commands.looking_up import looked_up
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.files import atomic, file_stems, require_absent, require_not_inputs, write_csv
 from nichecraft.fingerprints import files_of
@@ -27,6 +28,7 @@ from nichecraft.maps.settings import Mapping
 from nichecraft.meaning import Meaning
 from nichecraft.messages import Message
 from nichecraft.predictors import Predictors, match_layers
+from nichecraft.predictors.finding import as_list
 from nichecraft.predictors.folders import holds_rasters
 from nichecraft.predictors.matching import require_like_training
 from nichecraft.progress import Progress
@@ -38,7 +40,7 @@ from nichecraft.settings import Settings
 from nichecraft.stages.map import MapJob, draw_maps
 from nichecraft.stages.read.layers import study_predictors
 from nichecraft.study.file import STUDY_FILE
-from nichecraft.study.groups import Layers, Names
+from nichecraft.study.groups import Layers, Names, Rasters, Time
 from nichecraft.study.unused import mentioned
 from nichecraft.workspace.folder import RESULTS_FILE
 from nichecraft.workspace.workers import Workers
@@ -49,6 +51,8 @@ Models = dict[str, Path | SavedModel]
 class Options(Settings):
     model: str | None = None
     static: Names = ()
+    dated: Rasters = ()
+    period: Time | None = None
     overwrite: bool = False
     workers: int | None = Field(None, ge=1)
     maps: Mapping = Field(default_factory=Mapping)
@@ -59,7 +63,7 @@ class Options(Settings):
     def _nothing_is_ignored(self) -> "Options":
         used = {
             "maps": {"thresholds", "extras", "check_units", "compress"},
-            "layers": {"crs", "time", "no_data", "match_classes", "check_bioclim"},
+            "layers": {"crs", "time", "no_data", "match_classes", "check_bioclim", "nearest_period"},
         }
         unused = [
             f"{group}.{name}"
@@ -120,16 +124,17 @@ def is_table(predictors: Any) -> bool:
     return hasattr(predictors, "columns") or isinstance(predictors, dict | np.ndarray)
 
 
-def predict_table(models: Models, source: Any, out: Path | None, options: Options) -> Prediction:
-    """Rows keep their order. One that lacks a value gets an empty prediction."""
-    if options.static or options.maps.thresholds or options.maps.extras:
+def predict_table(
+    models: Models, source: Any, out: Path | None, run: Results | None, options: Options
+) -> Prediction:
+    """Rows keep their order. One that lacks a value gets an empty prediction.
+
+    Where the predictors are dated and the table has no columns for them, they are looked up.
+    """
+    if options.period or options.maps.thresholds or options.maps.extras:
         raise InputError.of(
             "no_rasters",
-            "`static`, `maps.thresholds` and `maps.extras` are for rasters, not for a table.",
-        )
-    if unused := options.layers.model_fields_set - {"crs"}:
-        raise InputError.of(
-            "no_rasters", "`layers.{name}` is for rasters, not for a table.", name=min(unused)
+            "`period`, `maps.thresholds` and `maps.extras` are for rasters, not for a table.",
         )
     if out:
         read = files_of(Path(source)) if isinstance(source, str | PathLike) else []
@@ -139,6 +144,19 @@ def predict_table(models: Models, source: Any, out: Path | None, options: Option
         require_absent([out], options.overwrite)
     scorer = TableScorer(source, options.reading, options.maps.check_units)
     columns, scales = [], dict[str, Scale]()
+    inputs = list(dict.fromkeys(loaded(fitted).inputs for fitted in models.values()))
+    if options.dated or (run and any(one.periods and scorer.lacks(one) for one in inputs)):
+        layers, doubts = _layers_for(models, (), run, options)
+        values, said = looked_up(scorer.table, options.reading, layers)
+        scorer.checks_units = False  # the layers have been checked, and in a surer way
+        scorer.notices |= dict.fromkeys([*layers.notices, *doubts, *said])
+        for one in inputs:
+            scorer.take(one, values[:, [layers.names.index(name) for name in one.names]])
+    elif unused := [
+        *(["static"] if options.static else []),
+        *(f"layers.{name}" for name in sorted(options.layers.model_fields_set - {"crs"})),
+    ]:
+        raise InputError.of("no_rasters", "`{name}` is for rasters, not for a table.", name=unused[0])
     for name, fitted in models.items():
         saved = loaded(fitted, options.model)
         columns.append(pl.Series(name, scorer.scores(saved), nan_to_null=True))
@@ -174,22 +192,15 @@ def predict_rasters(
     """`out` gets a map for each species. Its other maps go in folders under it."""
     model, settings = options.model, options.maps
     stems, wanted, scales = file_stems(models), {}, dict[str, Scale]()
-    names, classed = dict[str, None](), dict[str, None]()
-    meanings: dict[str, Meaning] = {}
     for name, fitted in models.items():
         saved, tif = loaded(fitted, model), f"{stems[name]}.tif"
         scales[name] = saved.scale
-        meanings |= dict(saved.inputs.meanings)
-        for column, labels in saved.inputs.labels:
-            meanings[column] = Meaning(classes=tuple(enumerate(labels)))
         known = saved.fit.models[saved.final].thresholds
         if missing := [r for r in settings.thresholds if isinstance(r, str) and r not in known]:
             raise InputError(
                 f"The model of {name} holds no threshold for {listing(missing)}. Give a value "
                 "from 0 to 1."
             )
-        names |= dict.fromkeys(saved.inputs.names)
-        classed |= dict.fromkeys(saved.inputs.categorical)
         rules: dict[tuple[str, str | float], str] = {
             (saved.final, rule): str(out / "binary" / str(rule) / tif)
             for rule in settings.thresholds
@@ -199,6 +210,50 @@ def predict_rasters(
         wanted[name] = Wanted({saved.final: str(out / tif)}, rules, novel, extras)
     outputs = [path for maps in wanted.values() for path in maps.paths]
     require_absent(outputs, options.overwrite)
+    predictors, doubts = _layers_for(models, paths, run, options)
+    require_not_inputs(outputs, predictors.files)
+    if options.period:
+        predictors = predictors.at(options.period)
+    elif len(periods := predictors.periods) > 1:
+        doubts.append(
+            Message(
+                "latest_period",
+                "The maps are of {latest}, the latest period. For another, add `period={first}`.",
+                latest=str(periods[-1]),
+                first=str(periods[0]),
+            )
+        )
+
+    jobs = [MapJob(models[name], maps, model) for name, maps in wanted.items()]
+    coverages = _write_maps(jobs, predictors, out, options, progress)
+    notices = [*predictors.notices, *doubts, *unseen_class_notices("these layers", coverages)]
+    if novel_share := max(coverage.novel_share for coverage in coverages):
+        notices.append(
+            f"Up to {novel_share:.1%} of a map lies in conditions beyond those of training; "
+            f"see {out / 'novel'}."
+        )
+    return Prediction({name: maps.paths[0] for name, maps in wanted.items()}, None, notices, scales)
+
+
+def _layers_for(
+    models: Models, paths: Any, run: Results | None, options: Options
+) -> tuple[Predictors, list[str]]:
+    """Those that the models need, checked against training; and notices. By default the run's."""
+    names, classed, meanings = dict[str, None](), dict[str, None](), dict[str, Meaning]()
+    for inputs in (loaded(fitted).inputs for fitted in models.values()):
+        names |= dict.fromkeys(inputs.names)
+        classed |= dict.fromkeys(inputs.categorical)
+        meanings |= dict(inputs.meanings)
+        for column, labels in inputs.labels:
+            meanings[column] = Meaning(classes=tuple(enumerate(labels)))
+    paths, given = as_list(paths), options.layers
+    if run and not (paths or options.dated):
+        if unused := given.model_fields_set - {"nearest_period"}:
+            raise InputError.of(
+                "own_layers", "`layers.{name}` is for other layers than the run's.", name=min(unused)
+            )
+        study = run.study.changed(layers=given.model_dump(exclude_unset=True))
+        return replace(study_predictors(study).select(names), notices=()), []
     if options.static and run is None:
         raise InputError.of(
             "no_run", "`static` takes layers from a run: give its folder, not one model."
@@ -212,10 +267,11 @@ def predict_rasters(
         list(classed),
         static=static,
         meanings=meanings,
-        match_classes=options.layers.match_classes,
-        hints=options.layers.hints(),
+        match_classes=given.match_classes,
+        hints=given.hints(),
+        dated=options.dated,
+        nearest_period=given.nearest_period,
     )
-    require_not_inputs(outputs, predictors.files)
     doubts: dict[str, None] = {}
     for saved in map(loaded, models.values()):
         inputs = saved.inputs
@@ -225,21 +281,12 @@ def predict_rasters(
                 dict(inputs.meanings),
                 saved.probe_places,
                 saved.probe_values,
-                match_classes=options.layers.match_classes,
-                check_units=settings.check_units,
+                match_classes=given.match_classes,
+                check_units=options.maps.check_units,
                 text_classes=dict(inputs.labels),
             )
         )
-
-    jobs = [MapJob(models[name], maps, model) for name, maps in wanted.items()]
-    coverages = _write_maps(jobs, predictors, out, options, progress)
-    notices = [*predictors.notices, *doubts, *unseen_class_notices("these layers", coverages)]
-    if novel_share := max(coverage.novel_share for coverage in coverages):
-        notices.append(
-            f"Up to {novel_share:.1%} of a map lies in conditions beyond those of training; "
-            f"see {out / 'novel'}."
-        )
-    return Prediction({name: maps.paths[0] for name, maps in wanted.items()}, None, notices, scales)
+    return predictors, list(doubts)
 
 
 def _write_maps(

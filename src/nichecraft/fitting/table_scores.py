@@ -11,7 +11,7 @@ from nichecraft.arrays import Floats
 from nichecraft.errors import InputError, listing
 from nichecraft.fitting.columns import column_values
 from nichecraft.predictors import Predictors
-from nichecraft.predictors.names import require_name
+from nichecraft.predictors.names import find_name, require_name
 from nichecraft.predictors.units import check_units
 from nichecraft.records import Reading, read_records, read_table
 from nichecraft.records.contents.marks import with_plain_columns
@@ -58,6 +58,13 @@ class TableScorer:
                         "their predictions take no account of it. Check its spelling and codes."
                     ] = None
         return scores
+
+    def lacks(self, inputs: Variables) -> bool:
+        return not all(find_name(name, self.table.columns) for name in inputs.names)
+
+    def take(self, inputs: Variables, values: Floats) -> None:
+        """Use these values in place of its columns."""
+        self._values[inputs] = values
 
     def _values_of(self, inputs: Variables) -> Floats:
         if inputs not in self._values:

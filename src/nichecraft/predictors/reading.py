@@ -173,6 +173,9 @@ def read_predictors(
             series.append(steps if is_kept else timed(steps, *timing.of(layer, changing)))
             notices[name] = list(dict.fromkeys(notices[name] + said))
     grid = offer.found[require_name(align_to, names)].layer.grid if align_to else None
+    nearest_period |= any(
+        one.timeline.takes_nearest for one in (*given, *dated) if isinstance(one, Predictors)
+    )
     predictors = on_one_grid(layers, notices, grid).over(Timeline.of(series, nearest_period))
     earlier = (one.assumed_crs for one in given if isinstance(one, Predictors))
     predictors = replace(

@@ -1,8 +1,10 @@
 """Layers as GeoTIFFs that are read back just as they were, with nothing left to guess."""
 
 import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from nichecraft.errors import InputError, OutputError, listing
 from nichecraft.files import atomic, disk_full, file_stems, remove, require_not_inputs
 from nichecraft.geo.grid import Grid
 from nichecraft.meaning import Meaning
+from nichecraft.periods import Period
 from nichecraft.predictors.address import gdal_settings, open_dataset
 from nichecraft.predictors.alignment import affine_of
 from nichecraft.predictors.folders import rasters_at
@@ -22,6 +25,7 @@ from nichecraft.predictors.found import Found
 from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.provenance import Provenance
 from nichecraft.predictors.stack import TILE_SIDE, Predictors
+from nichecraft.predictors.timeline import mean_of
 
 # Programs that derive one raster from another carry over only the default domain of tags.
 _DOMAIN, _TAG = "NICHECRAFT", "LAYER"
@@ -45,6 +49,7 @@ class Description(BaseModel, ser_json_inf_nan="constants"):
     meaning: Meaning
     notices: list[str]
     provenance: Provenance | None = None
+    period: Period | None = None
 
     def found(self, layer: Layer) -> Found:
         name = self.name if layer.name == self.stem else layer.name  # unless the file was renamed
@@ -56,7 +61,7 @@ class Description(BaseModel, ser_json_inf_nan="constants"):
             meaning=self.meaning,
             provenance=self.provenance,
         )
-        return Found(layer, notices=self.notices, settled_at=self.place)
+        return Found(layer, notices=self.notices, settled_at=self.place, period=self.period)
 
 
 def description_of(dataset: rasterio.DatasetReader) -> Description | None:
@@ -72,29 +77,43 @@ def save_layers(layers: Predictors, folder: Path) -> list[Path]:
 
     `read_predictors(folder)` then gives the same layers. None is replaced until all are written.
     """
-    stems = file_stems(layers.names)
-    paths = [folder / f"{stems[name]}.tif" for name in layers.names]
+    parts = dict(_parts(layers))
+    stems = file_stems(parts)
+    paths = [folder / f"{stems[title]}.tif" for title in parts]
     earlier = saved_in(folder)
     require_not_inputs(earlier, layers.files)
     with ExitStack() as scratches:
-        for place, (layer, path) in enumerate(zip(layers.layers, paths, strict=True)):
+        for (layer, period), path in zip(parts.values(), paths, strict=True):
             description = Description(
                 name=layer.name,
                 stem=path.stem,
-                place=place,
+                place=layers.names.index(layer.name),
                 crs=layers.grid.crs,
                 time=layer.time,
                 categorical=layer.categorical,
                 meaning=layer.meaning,
                 notices=list(layers.notices),
                 provenance=layer.provenance,
+                period=period,
             )
             scratch = scratches.enter_context(atomic(path))
-            if not _write(replace(layers, layers=(layer,)), description, scratch):
+            if not _write(Predictors((layer,), layers.grid), description, scratch):
                 raise disk_full(path)
         for path in set(earlier) - set(paths):
             remove(path)
     return paths
+
+
+def _parts(layers: Predictors) -> Iterator[tuple[str, tuple[Layer, Period | None]]]:
+    """By title, each static layer, and each period of a dated one before any lag or mean."""
+    steps = {series.name: series.steps for series in layers.timeline.series}
+    for layer in layers.layers:
+        if layer.name not in steps:
+            yield layer.name, (layer, None)
+        for period, days in groupby(steps.get(layer.name, ()), lambda step: step.period):
+            own = [step.layer for step in days]
+            whole = own[-1] if layer.categorical else mean_of(own, layers.grid)
+            yield f"{layer.name}_{period}", (whole, period)
 
 
 def new_geotiff(path: Path, grid: Grid, **options: Any) -> Any:

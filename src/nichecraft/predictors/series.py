@@ -62,6 +62,8 @@ def in_series(on_axes: Iterable[Found], dated: Iterable[Found]) -> list[Found]:
         for found in some:
             has_axis = len(found.times) > 1
             name, when = date_of(found) if has_axis or are_dated else ("", None)
+            if found.is_settled and found.period:  # as it was saved
+                name, when = found.layer.name, found.period
             if found.steps:
                 others.append(found)
             elif when:
@@ -95,7 +97,7 @@ def _latest_of(members: list[tuple[Found, str, When]]) -> Found:
                 f"{_where(other)}. Give one layer of each predictor for each period."
             )
     latest, name = found[order[-1]], names[order[-1]]
-    if len(found) == 1 and latest.layer.meaning.level.startswith("band"):
+    if len(found) == 1 and not latest.is_settled and latest.layer.meaning.level.startswith("band"):
         raise InputError(
             f"The bands of {latest.layer.source.address} have no names, so their dates are not "
             "known. Name each for its year or month, such as 2004 or 2004-06."

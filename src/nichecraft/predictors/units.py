@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
 from nichecraft.errors import InputError
 from nichecraft.meaning import Meaning
 from nichecraft.predictors.names import folded
@@ -38,12 +38,16 @@ def compare_units(
     predictors: Predictors, places: Floats, before: Floats, meanings: Mapping[str, Meaning]
 ) -> None:
     """Compare layers with those of training: at the same places, if they cover enough of them."""
-    after = predictors.extract(*places.T)
+
+    def in_all_periods(cells: Ints) -> Floats:
+        return predictors.at_cells(cells, np.arange(len(cells)) % max(len(predictors.periods), 1))
+
+    after = in_all_periods(predictors.grid.cells_at(*places.T))
     shared = np.isfinite(after).all(axis=1)
     if paired := bool(shared.sum() >= min(20, len(before))):
         before, after = before[shared], after[shared]
     else:
-        after = predictors.at_cells(cells_all_over(predictors.grid))
+        after = in_all_periods(cells_all_over(predictors.grid))
         after = after[np.isfinite(after).all(axis=1)]
     stated = {
         layer.name: (meanings[layer.name].unit, layer.meaning.unit)

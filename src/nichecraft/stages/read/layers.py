@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from nichecraft.errors import InputError, listing
+from nichecraft.fingerprints import skim_if_vast
 from nichecraft.messages import Message
 from nichecraft.periods import extent_of
 from nichecraft.phrases import in_words
@@ -26,7 +27,9 @@ _PROBES = 300
 def study_predictors(study: Study) -> Predictors:
     settings = study.layers.model_dump(exclude={"scenario_times"})
     settings |= {"dated": study.dated, "check_units": study.maps.check_units}
-    return read_predictors(study.predictors, study.categorical, **settings)
+    predictors = read_predictors(study.predictors, study.categorical, **settings)
+    skim_if_vast(predictors.select(predictors.dated).files)
+    return predictors
 
 
 def without_time(predictors: Predictors, study: Study) -> Predictors:
