@@ -80,7 +80,13 @@ STEPS = (
         "Predictors",
         "Look at each layer. Layers on other grids are aligned as they are read.",
         (
-            Block("", "predictors categorical layers.use"),
+            Block("", "predictors dated categorical layers.use"),
+            Block(
+                "Layers that change with time",
+                "layers.lag layers.mean_over layers.lag_by_layer layers.mean_by_layer "
+                "layers.nearest_period",
+                folded=True,
+            ),
             Block("Alignment", "layers", folded=True),
             Block("Values already in the table", "columns", folded=True),
         ),

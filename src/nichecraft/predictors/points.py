@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rasterio.enums import Interleaving
 
 from nichecraft.arrays import Floats, Ints
 from nichecraft.geo.grid import Grid, Window
 from nichecraft.predictors.alignment import read_onto, resampling_for
 from nichecraft.predictors.layers import Layer
-from nichecraft.predictors.sources import OpenSource
+from nichecraft.predictors.sources import OpenDataset, OpenSource
 
 # Fewer cells than this take less time to read than to ask for.
 _LEAST_CELLS, _MOST_CELLS = 2**14, 2**20
@@ -16,6 +17,9 @@ _LEAST_CELLS, _MOST_CELLS = 2**14, 2**20
 
 def values_at(layers: Sequence[Layer], opened: OpenSource, grid: Grid, cells: Ints) -> Floats:
     """Layers by cells of `grid`. Only the blocks that hold one of the cells are read."""
+    plain = [_in_plain_file(layer, opened, grid, cells) for layer in layers]
+    if all(own is not None for own in plain):
+        return np.array(plain)
     values = np.empty((len(layers), len(cells)), np.float32)
     rows, cols = np.divmod(cells, grid.width)
     how = [resampling_for(layer, grid) for layer in layers]
@@ -31,4 +35,43 @@ def values_at(layers: Sequence[Layer], opened: OpenSource, grid: Grid, cells: In
         for layer, method, own in zip(layers, how, values, strict=True):
             read_onto(layer, opened, target, method, out)
             own[part] = out[rows[part] - window.row, cols[part] - window.col]
+    return values
+
+
+def _in_plain_file(layer: Layer, opened: OpenSource, grid: Grid, cells: Ints) -> Floats | None:
+    """From an uncompressed GeoTIFF, in which a cell can be read without the rest of its block.
+
+    GDAL reads whole blocks, which takes ten times as long or more. None if only it can serve.
+    """
+    start = grid.offset_in(layer.grid)
+    if layer.compressed or not start or not isinstance(opened, OpenDataset):
+        return None
+    dataset, (height, width) = opened.dataset, layer.block_shape
+    kind = np.dtype(dataset.dtypes[layer.band - 1])
+    is_packed = "NBITS" in dataset.tags(layer.band, ns="IMAGE_STRUCTURE")
+    is_turned = layer.south_up or layer.east_first
+    if opened.has_mask or opened.address.member or is_packed or is_turned or kind.kind not in "iuf":
+        return None
+    rows, cols = np.add(np.divmod(cells, grid.width), np.reshape(start, (2, 1)))
+    if min(rows.min(), cols.min()) < 0 or rows.max() >= dataset.height or cols.max() >= dataset.width:
+        return None
+    blocks, block = np.unique(rows // height * dataset.width + cols // width, return_inverse=True)
+    offsets = [
+        dataset.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", bidx=layer.band)
+        for row, col in zip(*(part.tolist() for part in np.divmod(blocks, dataset.width)), strict=True)
+    ]
+    if None in offsets:  # a sparse file leaves out its empty blocks
+        return None
+    within = rows % height * width + cols % width
+    if dataset.interleaving is Interleaving.pixel:
+        within = within * dataset.count + layer.band - 1
+    places = np.array(offsets, np.int64)[block] + within * kind.itemsize
+    content = np.memmap(opened.address.file, mode="r")
+    if places.max() + kind.itemsize > len(content):
+        return None
+    stored = kind.newbyteorder("<" if bytes(content[:2]) == b"II" else ">")
+    with np.errstate(over="ignore"):
+        values = np.array(content[places[:, None] + np.arange(kind.itemsize)]).view(stored)
+        values = values.astype(np.float32).ravel()
+    layer.convert(values)
     return values

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,10 @@ from nichecraft.figures.scales import number
 from nichecraft.geo.crs import crs_label
 from nichecraft.maps.preview import lattice_of
 from nichecraft.messages import joined
+from nichecraft.errors import listing
+from nichecraft.periods import Period, extent_of
+from nichecraft.phrases import in_words
+from nichecraft.predictors import timeline
 from nichecraft.phrases import counted
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.layers import Layer
@@ -128,7 +132,8 @@ def predictors_section(inputs: Inputs) -> Section:
     titles = titles_of(variables.names, inputs.sample.X, predictors)
     files = [""] * len(variables.names)
     if predictors:
-        files = [layer.file.name for layer in predictors.layers]
+        series = {one.name: _files_of(one) for one in predictors.timeline.series}
+        files = [series.get(layer.name, layer.file.name) for layer in predictors.layers]
     rows, panels = [], []
     for name, values, file in zip(variables.names, sample.X.T, files, strict=True):
         classes = np.unique(values) if name in variables.categorical else None
@@ -149,6 +154,8 @@ def predictors_section(inputs: Inputs) -> Section:
             f"each about {number(sides[0])} × {number(sides[1])} km at the records."
         )
         thumbnails = _thumbnails(predictors.crop(window_of(sample.centre, grid)), titles)
+        if predictors.dated:
+            text.append(_about_periods(predictors))
     numeric = np.flatnonzero(~variables.is_categorical & (np.ptp(sample.X, axis=0) != 0)).tolist()
     pairs = [
         (np.asarray(np.corrcoef(sample.X[:, [a, b]].T))[0, 1], a, b)
@@ -169,6 +176,22 @@ def predictors_section(inputs: Inputs) -> Section:
     return Section(
         "Predictors", text, [table], panels=correlations, thumbnails=thumbnails, anchor="predictors"
     )
+
+
+def _files_of(series: timeline.Series) -> str:
+    ends = dict.fromkeys(step.layer.file.name for step in (series.steps[0], series.steps[-1]))
+    return f"{' to '.join(ends)} ({counted(len(series.steps), 'layer')})"
+
+
+def _about_periods(predictors: Predictors) -> str:
+    periods = predictors.periods
+    text = (
+        f"Layers that change with time: {in_words(predictors.dated)}. They cover "
+        f"{extent_of(periods)} in {counted(len(periods), 'period')}, and each record has the "
+        f"values of its own. The pictures are of {periods[-1]}."
+    )
+    gaps = [Period(a.stop, b.start) for a, b in pairwise(periods) if a.stop < b.start]
+    return f"{text} Missing from the series: {listing(gaps)}." if gaps else text
 
 
 def _thumbnails(predictors: Predictors, titles: Titles) -> Sheet:

@@ -153,6 +153,11 @@ def _sample_size(run: Run, has_absences: bool, has_histories: bool) -> str:
     found = [run.results.species[name] for name in run.species]
     each = " per species" if len(found) > 1 else ""
     records, sites = span(one.records for one in found), span(one.presences for one in found)
+    if not has_absences and run.inputs.variables.periods:
+        return (
+            f"there were {records} presence records{each}, in {sites} occupied {run.site}s, each "
+            "of which counted once for every period in which it had a record"
+        )
     if not has_absences:
         return (
             f"there were {records} presence records{each}, which counted once in each of {sites} "

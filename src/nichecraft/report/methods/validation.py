@@ -26,7 +26,8 @@ def _folds(run: Run, maker: str) -> str:
         description=among(one.description for one in partitions),
         distance=span((one.metres for one in partitions), kilometres),
     )
-    return f"validation had {span(len(one.validation.folds.auc) for one in run)} rounds, on {how}"
+    rounds = span(len(one.validation.folds.auc) for one in run)
+    return f"validation had {rounds} round{'' if rounds == '1' else 's'}, on {how}"
 
 
 def repeated_in_folds(run: Run) -> str:
@@ -71,6 +72,11 @@ def scoring(run: Run) -> str:
 
 def intervals(run: Run) -> str:
     groups = "blocks" if run.inputs.sample.has_places else "random groups of sites"
+    if all(len(one.validation.folds.auc) == 1 for one in run):
+        return (
+            f"The scores' 95% intervals are from a jackknife over {groups} "
+            f"{run.cite('Künsch 1989')}."
+        )
     return (
         f"The scores' 95% intervals are from a jackknife over {groups} "
         f"{run.cite('Künsch 1989')}, whose variance we doubled, since held-out data also train the "
