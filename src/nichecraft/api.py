@@ -298,7 +298,9 @@ def predict(
     )
     if is_table:
         table = predictors[0] if isinstance(predictors, list | tuple) else predictors
-        return prediction.predict_table(models, table, Path(out) if out else None, fitted_by, options)
+        return prediction.predict_table(
+            models, table, Path(out) if out else None, fitted_by, options
+        )
     maps = Path(out or _temporary_folder())
     with progress_bars(progress) as report:
         return prediction.predict_rasters(models, predictors, maps, fitted_by, options, report)

@@ -130,7 +130,10 @@ def skim_if_vast(files: Iterable[Path]) -> None:
         if current.size >= _LEAST_BYTES_REMEMBERED:
             with file.open("rb") as stream:
                 start = zlib.crc32(stream.read(2**16))
-            _known[current.name] = current, f"skimmed:{current.size}:{current.modified_ns}:{start:x}"
+            _known[current.name] = (
+                current,
+                f"skimmed:{current.size}:{current.modified_ns}:{start:x}",
+            )
 
 
 def remember(files: Iterable[Path], root: Path) -> None:

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.transform import from_origin
 
-from nichecraft import InputError, read_predictors
+from nichecraft import read_predictors
+from nichecraft.errors import InputError
 from nichecraft.periods import Period
 from nichecraft.predictors.dating import date_in
 from nichecraft.predictors.saving import save_layers
@@ -27,7 +28,9 @@ def image(step):
 def write(path, *bands, names=(), dtype="float32", **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     place = {"crs": "EPSG:4326", "transform": from_origin(10, 50, 0.1, 0.1)}
-    with rasterio.open(path, "w", "GTiff", WIDTH, HEIGHT, len(bands), dtype=dtype, **place, **options) as file:
+    with rasterio.open(
+        path, "w", "GTiff", WIDTH, HEIGHT, len(bands), dtype=dtype, **place, **options
+    ) as file:
         file.write(np.array(bands, dtype))
         if names:
             file.descriptions = names
@@ -147,7 +150,12 @@ def test_a_360_day_calendar_is_read_as_its_own(tmp_path, opened):
     source = tmp_path / "sst.nc"
     layers = read_predictors(source if opened is None else xr.open_dataset(source, **opened))
     assert labels(layers)[::35] == ["2001-01", "2003-12"]
-    assert steps_at(layers, ["2001-01-31", "2001-02-28", "2002-03-01", "2003-12-31"]) == [0, 1, 14, 35]
+    assert steps_at(layers, ["2001-01-31", "2001-02-28", "2002-03-01", "2003-12-31"]) == [
+        0,
+        1,
+        14,
+        35,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +199,9 @@ def test_dates_in_bands_folders_and_split_files(tmp_path):
     whole = cube(30 * np.arange(24) + 15, units="days since 2001-01-01", calendar="360_day")
     (tmp_path / "d").mkdir()
     for year in (0, 1):
-        whole.isel(time=slice(12 * year, 12 * year + 12)).to_netcdf(tmp_path / f"d/sst.200{year + 1}.nc")
+        whole.isel(time=slice(12 * year, 12 * year + 12)).to_netcdf(
+            tmp_path / f"d/sst.200{year + 1}.nc"
+        )
     assert steps_at(read_predictors(tmp_path / "d"), ["2001-12", "2002-01"]) == [11, 12]
 
 
@@ -226,8 +236,13 @@ def test_each_series_takes_its_own_nearest_period(tmp_path):
 
 def test_each_file_has_its_own_marks_of_empty_cells_and_its_own_class_codes(tmp_path):
     for year, (wood, sea) in {2001: (2, 1), 2002: (1, 2)}.items():
-        write(tmp_path / f"ndvi_{year}.tif", np.where(CELLS < 500, -9999 if wood == 2 else np.nan, CELLS))
-        path = write(tmp_path / f"cover_{year}.tif", np.where(CELLS < 1000, wood, sea), dtype="uint8")
+        write(
+            tmp_path / f"ndvi_{year}.tif",
+            np.where(CELLS < 500, -9999 if wood == 2 else np.nan, CELLS),
+        )
+        path = write(
+            tmp_path / f"cover_{year}.tif", np.where(CELLS < 1000, wood, sea), dtype="uint8"
+        )
         with rasterio.open(path, "r+") as file:
             file.update_tags(1, flag_values=f"{wood},{sea}", flag_meanings="wood sea")
     layers = read_predictors(dated=tmp_path, categorical="cover")

@@ -10,7 +10,8 @@ import pytest
 import xarray as xr
 
 import nichecraft
-from nichecraft import InputError, Study
+from nichecraft import Study
+from nichecraft.errors import InputError
 from nichecraft.fitting.null_model import shift_test
 from nichecraft.metrics.discrimination import spearman
 from nichecraft.partitions import Partitioning, make_partition
@@ -49,12 +50,16 @@ def world(tmp_path_factory):
         observer=rng.choice(list("ABCDEFGH"), len(group)),
         uncertainty_m=rng.choice([10, 10, 8000], len(group)),
     ).write_csv(folder / "group.csv")
-    return SimpleNamespace(folder=folder, env=folder / "env", history=history, truth=truth, records=records)
+    return SimpleNamespace(
+        folder=folder, env=folder / "env", history=history, truth=truth, records=records
+    )
 
 
 @pytest.fixture(scope="module")
 def ran(world):
-    return nichecraft.run(world.folder / "records.csv", dated=world.env, out=world.folder / "out", **QUICK)
+    return nichecraft.run(
+        world.folder / "records.csv", dated=world.env, out=world.folder / "out", **QUICK
+    )
 
 
 def prepared(records, world, **settings):
@@ -105,19 +110,37 @@ def test_every_correction_sampler_and_thinning_rule_keeps_rows_in_their_periods(
     needed["distance"] = {"distances_km": 5}
     ways = [
         Sampling(choose_correction(evidence, Bias(method=name, **needed.get(name, {}))).bias)
-        for name in BiasMethod.names()
+        for name in BiasMethod.every()
     ]
-    ways += [Sampling(background=Background(method=name, **needed.get(name, {}))) for name in SamplingMethod.names()]
-    ways += [Sampling(thinning=Thinning(method=name, **needed.get(name, {}))) for name in ThinningMethod.names()]
+    ways += [
+        Sampling(background=Background(method=name, **needed.get(name, {})))
+        for name in SamplingMethod.every()
+    ]
+    ways += [
+        Sampling(thinning=Thinning(method=name, **needed.get(name, {})))
+        for name in ThinningMethod.every()
+    ]
     for way in ways:
         rows = training_rows(evidence, way, 0).sample
         assert_of_own_periods(rows, world)
-        if way.background.method not in ("env", "env_geo", "geo", "kmeans", "sre", "use"):  # they seek contrast
-            assert mean_period(rows[~rows.present]) == pytest.approx(mean_period(evidence.group), abs=0.4), way
+        if way.background.method not in (
+            "env",
+            "env_geo",
+            "geo",
+            "kmeans",
+            "sre",
+            "use",
+        ):  # they seek contrast
+            assert mean_period(rows[~rows.present]) == pytest.approx(
+                mean_period(evidence.group), abs=0.4
+            ), way
 
 
 def test_imprecise_records_are_moved_within_their_own_periods(evidence, world):
-    layers, rows = nichecraft.read_predictors(dated=world.env), training_rows(evidence, Sampling(), 0)
+    layers, rows = (
+        nichecraft.read_predictors(dated=world.env),
+        training_rows(evidence, Sampling(), 0),
+    )
     for method in mitigation._METHODS:
         settings = Positioning(method=method)
         around = surroundings_of(evidence.records, layers, settings)
@@ -129,7 +152,7 @@ def test_imprecise_records_are_moved_within_their_own_periods(evidence, world):
 def test_a_place_stays_in_one_fold_in_all_periods(evidence):
     few = evidence.with_samples(evidence.records[:80], evidence.background, evidence.group)
     rows = Sample.join(*few.samples)
-    for method in set(PartitionMethod.names()) - {"forward"}:
+    for method in set(PartitionMethod.every()) - {"forward"}:
         partition, _ = make_partition(few, Partitioning(method=method), 0)
         for trains, tests in islice(partition.sides(rows), 5):
             assert not np.intersect1d(rows.site[trains], rows.site[tests]).size, method
@@ -142,7 +165,9 @@ def test_validation_forward_in_time(world, evidence):
         ((trains, tests),) = partition.sides(rows)
         assert rows.period[trains].max() == 5 and rows.period[tests].min() == 6
     results = nichecraft.run(world.records, dated=world.env, **QUICK | {"partition": forward})
-    late = world.records.filter(pl.col("date") > "2007").with_columns(pl.col("date").str.slice(0, 4))
+    late = world.records.filter(pl.col("date") > "2007").with_columns(
+        pl.col("date").str.slice(0, 4)
+    )
     assert results.held_out()["present"].sum() == late.n_unique()
     assert "1 round, on later periods (2007 to 2008)" in results.report.read_text("utf-8")
 
@@ -157,13 +182,22 @@ def test_rising_effort_and_a_rising_layer_seldom_beat_chance(world, tmp_path):
 
 
 def test_records_without_a_period_are_set_aside_unless_the_nearest_is_allowed(world):
-    records = world.records.head(5).with_columns(date=pl.Series(["2003", "2003-05-01", None, "1990", "2020-01"]))
+    records = world.records.head(5).with_columns(
+        date=pl.Series(["2003", "2003-05-01", None, "1990", "2020-01"])
+    )
     found = nichecraft.extract(records, dated=world.env)
-    assert found.records.table["reason"].to_list() == [None, None, "undated", *["beyond_series"] * 2]
+    assert found.records.table["reason"].to_list() == [
+        None,
+        None,
+        "undated",
+        *["beyond_series"] * 2,
+    ]
     assert any("nearest_period" in notice for notice in found.notices)
     nearest = nichecraft.extract(records, dated=world.env, layers={"nearest_period": True}).table
     layers = nichecraft.read_predictors(dated=world.env)
-    expected = layers.extract(records["longitude"], records["latitude"], [2003, 2003, 2003, 2001, 2008])
+    expected = layers.extract(
+        records["longitude"], records["latitude"], [2003, 2003, 2003, 2001, 2008]
+    )
     np.testing.assert_array_equal(nearest.select(layers.names), expected)
     with pytest.raises(InputError, match="No record can be used: 5 without the date"):
         nichecraft.extract(records.drop("date"), dated=world.env)
@@ -172,15 +206,27 @@ def test_records_without_a_period_are_set_aside_unless_the_nearest_is_allowed(wo
 def test_a_year_alone_does_not_pick_a_month(tmp_path):
     history = virtual_history(20, 1, [f"2004-{month}" for month in range(1, 13)])
     history.write(tmp_path)
-    records = history.records(history.suitability((0,)), 2).with_columns(date=pl.Series(["2004", "2004-03"]))
+    records = history.records(history.suitability((0,)), 2).with_columns(
+        date=pl.Series(["2004", "2004-03"])
+    )
     assert nichecraft.extract(records, dated=tmp_path).records.counts() == {"only_year": 1}
 
 
 def test_a_time_axis_in_memory_is_dated_or_for_undated_records_averaged(world, ran):
-    grid, values = world.history.landscapes[0].grid, np.array([one.values for one in world.history.landscapes])
+    grid, values = (
+        world.history.landscapes[0].grid,
+        np.array([one.values for one in world.history.landscapes]),
+    )
     longitude, latitude = (axis.reshape(SIDE, SIDE) for axis in grid.centres(np.arange(grid.size)))
-    axes = {"time": np.arange("2001", "2009", dtype="M8[Y]"), "lat": latitude[:, 0], "lon": longitude[0]}
-    data = xr.Dataset({name: (tuple(axes), values[:, at]) for at, name in enumerate(("temperature", "rainfall"))}, axes)
+    axes = {
+        "time": np.arange("2001", "2009", dtype="M8[Y]"),
+        "lat": latitude[:, 0],
+        "lon": longitude[0],
+    }
+    data = xr.Dataset(
+        {name: (tuple(axes), values[:, at]) for at, name in enumerate(("temperature", "rainfall"))},
+        axes,
+    )
     results = nichecraft.run(world.records, predictors=data, **QUICK)
     np.testing.assert_allclose(results[NAME].map("current"), ran[NAME].map("current"), atol=1e-5)
     undated = world.records.drop("date")
@@ -210,5 +256,10 @@ def test_the_audit_offers_dated_layers_and_then_finds_the_dates_matched(world, r
         return next(one for one in findings if one.check == "period")
 
     assert period_finding(ran.species[NAME].findings).level == "ok"
-    static = nichecraft.run(world.records, predictors=world.env / "rainfall_2001.tif", audit={"first_year": 2001, "last_year": 2001}, **QUICK)
+    static = nichecraft.run(
+        world.records,
+        predictors=world.env / "rainfall_2001.tif",
+        audit={"first_year": 2001, "last_year": 2001},
+        **QUICK,
+    )
     assert "dated" in period_finding(static.species[NAME].findings).advice

@@ -33,7 +33,9 @@ def _one(kind: type, metavar: str, text: str) -> Any:
 
 STUDY_OPTIONS = {
     "predictors": _many("PATH", "A raster file, or a folder of them."),
-    "dated": _many("PATH", "Layers with a year or month in their names, matched to records by date."),
+    "dated": _many(
+        "PATH", "Layers with a year or month in their names, matched to records by date."
+    ),
     "columns": _one(str, "A,B,C", "In place of rasters: the records' columns of predictor values."),
     "categorical": _many("NAME", "A predictor that holds classes."),
     "species": _many("NAME", "Only this species."),

@@ -92,7 +92,9 @@ def demo(out: Out = Path("nichecraft-demo"), *, settings: dict[str, Any]) -> Non
     printing.say_run(nichecraft.demo(str(out), **settings))
 
 
-@with_options("predictors", "dated", "columns", "categorical", "species", "crs", "response", "assignments")
+@with_options(
+    "predictors", "dated", "columns", "categorical", "species", "crs", "response", "assignments"
+)
 def extract(
     source: Source,
     out: Annotated[Path, Option(metavar="TABLE.csv", help="The table to write.")],

@@ -63,7 +63,14 @@ class Options(Settings):
     def _nothing_is_ignored(self) -> "Options":
         used = {
             "maps": {"thresholds", "extras", "check_units", "compress"},
-            "layers": {"crs", "time", "no_data", "match_classes", "check_bioclim", "nearest_period"},
+            "layers": {
+                "crs",
+                "time",
+                "no_data",
+                "match_classes",
+                "check_bioclim",
+                "nearest_period",
+            },
         }
         unused = [
             f"{group}.{name}"
@@ -156,7 +163,9 @@ def predict_table(
         *(["static"] if options.static else []),
         *(f"layers.{name}" for name in sorted(options.layers.model_fields_set - {"crs"})),
     ]:
-        raise InputError.of("no_rasters", "`{name}` is for rasters, not for a table.", name=unused[0])
+        raise InputError.of(
+            "no_rasters", "`{name}` is for rasters, not for a table.", name=unused[0]
+        )
     for name, fitted in models.items():
         saved = loaded(fitted, options.model)
         columns.append(pl.Series(name, scorer.scores(saved), nan_to_null=True))
@@ -250,7 +259,9 @@ def _layers_for(
     if run and not (paths or options.dated):
         if unused := given.model_fields_set - {"nearest_period"}:
             raise InputError.of(
-                "own_layers", "`layers.{name}` is for other layers than the run's.", name=min(unused)
+                "own_layers",
+                "`layers.{name}` is for other layers than the run's.",
+                name=min(unused),
             )
         study = run.study.changed(layers=given.model_dump(exclude_unset=True))
         return replace(study_predictors(study).select(names), notices=()), []

@@ -79,7 +79,9 @@ class Axis:
             length = 12 if counted[1].lower() == "year" else 1
             zero = Period.of(int(counted[2]), int(counted[3] or 1)).start
             starts = [zero + length * int(place // 1) for place in self.places]
-            return [Period(start - start % length, start - start % length + length) for start in starts]
+            return [
+                Period(start - start % length, start - start % length + length) for start in starts
+            ]
         if not self.bounds or "climatology" in self.attributes:
             return unknown
         ends = replace(self, places=[end for pair in self.bounds for end in pair]).labels()

@@ -63,7 +63,9 @@ def find_layers(rasters: Rasters, hints: Hints, dated: Rasters = ()) -> Offer:
     nested = [
         file
         for one in dated
-        for file in (rasters_under(one) or [one] if isinstance(one, Path) and one.is_dir() else [one])
+        for file in (
+            rasters_under(one) or [one] if isinstance(one, Path) and one.is_dir() else [one]
+        )
     ]
     of_dated = _found_in(nested, hints.crs, EVERY_TIME)
     found = _found_in(given, hints.crs, hints.time or EVERY_TIME)

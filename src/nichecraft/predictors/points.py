@@ -53,12 +53,18 @@ def _in_plain_file(layer: Layer, opened: OpenSource, grid: Grid, cells: Ints) ->
     if opened.has_mask or opened.address.member or is_packed or is_turned or kind.kind not in "iuf":
         return None
     rows, cols = np.add(np.divmod(cells, grid.width), np.reshape(start, (2, 1)))
-    if min(rows.min(), cols.min()) < 0 or rows.max() >= dataset.height or cols.max() >= dataset.width:
+    if (
+        min(rows.min(), cols.min()) < 0
+        or rows.max() >= dataset.height
+        or cols.max() >= dataset.width
+    ):
         return None
     blocks, block = np.unique(rows // height * dataset.width + cols // width, return_inverse=True)
     offsets = [
         dataset.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", bidx=layer.band)
-        for row, col in zip(*(part.tolist() for part in np.divmod(blocks, dataset.width)), strict=True)
+        for row, col in zip(
+            *(part.tolist() for part in np.divmod(blocks, dataset.width)), strict=True
+        )
     ]
     if None in offsets:  # a sparse file leaves out its empty blocks
         return None

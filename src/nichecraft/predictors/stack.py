@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.errors import listing
+from nichecraft.errors import InputError, listing
 from nichecraft.geo.crs import crs_label
 from nichecraft.geo.globe import cells_off_globe, leaves_globe
 from nichecraft.geo.grid import OFF_GRID, Grid, Window
 from nichecraft.meaning import Meaning
+from nichecraft.periods import Period, extent_of, months_of, nearest_periods
 from nichecraft.predictors.address import gdal_settings
 from nichecraft.predictors.alignment import read_onto, resampling_for
 from nichecraft.predictors.found import Found
@@ -23,6 +24,7 @@ from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.memory import MOST_VALUES, Memory
 from nichecraft.predictors.names import require_name
 from nichecraft.predictors.sources import OpenSource
+from nichecraft.predictors.timeline import Timeline
 
 TILE_SIDE = 512
 
@@ -33,6 +35,7 @@ class Origin(NamedTuple):
     paths: tuple[Path, ...]
     settings: dict[str, Any]
     """Those that were not left at their defaults."""
+    dated: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +44,9 @@ class Predictors:
 
     Values stay in their files or arrays until you ask for some: at places with `extract`, or as
     images with `read`. `select` keeps some of the layers, and `crop` part of the grid.
+
+    Layers that change with time are those of the latest of their `periods`, unless you give
+    `extract` some dates, or pick another with `at`.
 
     Parameters
     ----------
@@ -52,6 +58,8 @@ class Predictors:
         What was assumed in reading them.
     assumed_crs : str, optional
         What the user gave for rasters that state no coordinate reference system.
+    timeline : Timeline
+        The periods of the layers that change with time, and their layers in each.
 
     Examples
     --------
@@ -69,14 +77,16 @@ class Predictors:
     grid: Grid
     notices: tuple[str, ...] = ()
     assumed_crs: str | None = None
+    timeline: Timeline = field(default_factory=Timeline)
     _memory: Memory | None = field(default=None, compare=False, kw_only=True)
     origin: ClassVar[Origin | None] = None
     """How to read just these again. It is no field, so that no changed copy inherits it."""
 
     def __repr__(self) -> str:
         grid = self.grid
+        when = f", {extent_of(self.periods)}" if self.dated else ""
         return (
-            f"<Predictors: {listing(self.names)}; {grid.height:,} rows by {grid.width:,} columns "
+            f"<Predictors: {listing(self.names)}{when}; {grid.height:,} rows by {grid.width:,} columns "
             f"of {grid.cell_width:.6g} in {crs_label(grid.crs)}>"
         )
 
@@ -89,13 +99,23 @@ class Predictors:
         return tuple(layer.name for layer in self.layers if layer.categorical)
 
     @property
+    def dated(self) -> tuple[str, ...]:
+        """The names of the layers that change with time."""
+        return tuple(series.name for series in self.timeline.series)
+
+    @property
+    def periods(self) -> tuple[Period, ...]:
+        return self.timeline.periods
+
+    @property
     def meanings(self) -> dict[str, Meaning]:
         return {layer.name: layer.meaning for layer in self.layers}
 
     @property
     def files(self) -> tuple[Path, ...]:
         """Every file that the layers are read from, with their headers and tables."""
-        return tuple(dict.fromkeys(file for layer in self.layers for file in layer.files))
+        steps = (step.layer for series in self.timeline.series for step in series.steps)
+        return tuple(dict.fromkeys(file for one in (*self.layers, *steps) for file in one.files))
 
     @property
     def tile_shape(self) -> tuple[int, int]:
@@ -107,7 +127,26 @@ class Predictors:
     def select(self, names: Iterable[str]) -> "Predictors":
         """Only these layers, in this order."""
         by_name = dict(zip(self.names, self.layers, strict=True))
-        return replace(self, layers=tuple(by_name[require_name(n, self.names)] for n in names))
+        names = [require_name(name, self.names) for name in names]
+        layers = tuple(by_name[name] for name in names)
+        return replace(self, layers=layers, timeline=self.timeline.select(names))
+
+    def at(self, period: Period | str | int) -> "Predictors":
+        """The layers of the period that holds a time such as 2004 or "2004-06", as static ones."""
+        period = period if isinstance(period, Period) else Period.parse(period)
+        number = next((n for n, own in enumerate(self.periods) if own.holds(period)), None)
+        if number is None:
+            held = f"They are {listing(self.periods, 12)}." if self.periods else "None is dated."
+            raise InputError(f"No single period of the layers holds {period}. {held}")
+        own = {series.name: series.layer(number, self.grid) for series in self.timeline.series}
+        layers = tuple(own.get(layer.name, layer) for layer in self.layers)
+        return replace(self, layers=layers, timeline=Timeline())
+
+    def over(self, timeline: Timeline) -> "Predictors":
+        """With the series of a timeline in place of the layers of those names."""
+        if not timeline.periods:
+            return self
+        return replace(replace(self, timeline=timeline).at(timeline.periods[-1]), timeline=timeline)
 
     def crop(self, window: Window) -> "Predictors":
         """Only the cells in a window, given by its first row and column, height and width."""
@@ -121,9 +160,18 @@ class Predictors:
         with closing(self.reader()) as reader:
             return reader.read(window or self.grid.window)
 
-    def at_cells(self, cells: Ints) -> Floats:
-        """A row of values for each cell. Only the windows that hold one are read."""
+    def at_cells(self, cells: Ints, periods: Ints | None = None) -> Floats:
+        """A row of values for each cell. Only the windows that hold one are read.
+
+        `periods` has a place among the layers' own for each cell; by default the latest.
+        """
         values = np.full((len(cells), len(self.layers)), np.nan, dtype=np.float32)
+        if periods is not None and self.dated:
+            columns = [self.names.index(name) for name in self.dated]
+            values[:, columns] = self.timeline.values_at(self.grid, cells, periods)
+            if static := [name for name in self.names if name not in self.dated]:
+                values[:, np.isin(self.names, static)] = self.select(static).at_cells(cells)
+            return values
         wanted = np.flatnonzero(cells != OFF_GRID)
         if not len(wanted):
             return values
@@ -144,9 +192,20 @@ class Predictors:
                 values[wanted[part]] = flat.take(inside, axis=1).T
         return values
 
-    def extract(self, longitude: ArrayLike, latitude: ArrayLike) -> Floats:
-        """A row of values for each place, from the cell that holds it; NaN where there is none."""
-        return self.at_cells(self.grid.cells_at(np.ravel(longitude), np.ravel(latitude)))
+    def extract(
+        self, longitude: ArrayLike, latitude: ArrayLike, dates: ArrayLike | None = None
+    ) -> Floats:
+        """A row of values for each place, from the cell that holds it; NaN where there is none.
+
+        `dates` are years, dates, or text such as "2004-06". Dated layers are read for each.
+        """
+        cells = self.grid.cells_at(np.ravel(longitude), np.ravel(latitude))
+        if dates is None or not self.dated:
+            return self.at_cells(cells)
+        start, stop = np.broadcast_to(months_of(dates), (2, len(cells)))
+        periods, is_held = nearest_periods(self.periods, start, stop)
+        is_held |= self.timeline.takes_nearest & (start > 0)
+        return self.at_cells(np.where(is_held, cells, OFF_GRID), periods)
 
     def _recalled(self, memory: Memory) -> list[Floats]:
         if unread := tuple(layer for layer in self.layers if id(layer) not in memory.images):
@@ -222,8 +281,15 @@ class _OpenAligned:
 
 def settled_layers(predictors: Predictors) -> Iterator[Found]:
     """Its layers, to be read among others. They keep their crop, and are not judged again."""
+    steps = {series.name: series.steps for series in predictors.timeline.series}
+    for name, own in steps.items():
+        place, found = predictors.names.index(name), []
+        for period, layer in own:
+            (one,) = settled_layers(replace(predictors, layers=(layer,), timeline=Timeline()))
+            found.append((period, replace(one, settled_at=place)))
+        yield replace(found[-1][1], steps=found)
     sharing = defaultdict(list)
-    for layer in predictors.layers:
+    for layer in (one for one in predictors.layers if one.name not in steps):
         sharing[layer.source].append(layer)
     for layers in sharing.values():
         source = _AlignedSource(tuple(layers), predictors.grid)

@@ -116,7 +116,9 @@ def _named_variables(dataset: Any) -> dict[Any, Any]:
 
 def _variable(name: object, array: Any) -> cf.Variable:
     """xarray moves some attributes to `encoding` as it acts on them."""
-    moved = {key: array.encoding[key] for key in ("grid_mapping", "bounds") if key in array.encoding}
+    moved = {
+        key: array.encoding[key] for key in ("grid_mapping", "bounds") if key in array.encoding
+    }
     return cf.Variable(str(name), tuple(map(str, array.dims)), moved | array.attrs, array)
 
 

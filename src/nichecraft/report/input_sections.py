@@ -8,18 +8,16 @@ import numpy as np
 import polars as pl
 
 from nichecraft.arrays import Ints
+from nichecraft.errors import listing
 from nichecraft.figures import Map, Marks, Plot, Series, Sheet
 from nichecraft.figures.colours import DISTINCT, GREY, RAMPS, distinct
 from nichecraft.figures.scales import number
 from nichecraft.geo.crs import crs_label
 from nichecraft.maps.preview import lattice_of
 from nichecraft.messages import joined
-from nichecraft.errors import listing
 from nichecraft.periods import Period, extent_of
-from nichecraft.phrases import in_words
-from nichecraft.predictors import timeline
-from nichecraft.phrases import counted
-from nichecraft.predictors import Predictors
+from nichecraft.phrases import counted, in_words
+from nichecraft.predictors import Predictors, timeline
 from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.titles import Titles, titles_of
 from nichecraft.records import FLAGS, REASONS

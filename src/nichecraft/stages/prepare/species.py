@@ -22,6 +22,7 @@ from nichecraft.sampling.area import Area
 from nichecraft.sampling.area_choice import Calibration, calibration_area
 from nichecraft.sampling.background import Background
 from nichecraft.sampling.candidates import draw_candidates
+from nichecraft.sampling.timing import TimesOfEffort
 from nichecraft.seeds import derive_seed
 from nichecraft.stages.prepare.groups import GroupUse, use_of_group
 from nichecraft.stages.read.inputs import Inputs
@@ -165,10 +166,14 @@ def prepare(common: Common, species: Species) -> Preparation:
         records.visits.require_enough()
     seed, area = derive_seed(common.seed, species.name), area_of(common, species)
     candidates = surroundings = None
-    if predictors and area:
-        wanted = common.sampler.candidates(count)
-        candidates = draw_candidates(predictors, area, records.site, wanted, seed)
     group = species.use_of_group(area)
+    if predictors and area:
+        wanted, times = common.sampler.candidates(count), None
+        if records.is_dated:
+            others = group.rows(records, species.group.load()) if species.group else None
+            wanted = common.sampler.candidates(len(records.without_duplicates()))
+            times = TimesOfEffort.of(records, others)
+        candidates = draw_candidates(predictors, area, records.site, wanted, seed, times)
     if group.why_unused and common.sampler.chosen.needs_group:
         raise TooFewRecords(f"its pseudo-absences need a target group, but {group.why_unused}")
     if predictors:

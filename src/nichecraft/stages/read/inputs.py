@@ -25,7 +25,12 @@ from nichecraft.stages.read.counts import CountedGroup, counted_groups
 from nichecraft.stages.read.detectable import Revisits, revisits_of, surveys_by_site
 from nichecraft.stages.read.fitted_surveys import left_to_score, read_fitted_surveys, rows_to_fit
 from nichecraft.stages.read.histories import Design
-from nichecraft.stages.read.layers import checked_scenarios, static_notices, study_predictors, without_time
+from nichecraft.stages.read.layers import (
+    checked_scenarios,
+    static_notices,
+    study_predictors,
+    without_time,
+)
 from nichecraft.stages.read.ordering import content_order, in_content_order, inverse, reordered
 from nichecraft.stages.read.outliers import vote
 from nichecraft.stages.read.own_records import read_own_records
@@ -128,7 +133,9 @@ def read_inputs(study: Study) -> Inputs:
     borrowing: list[str] = []
     if predictors:
         meanings = tuple(predictors.meanings.items())
-        variables = Variables(predictors.names, predictors.categorical, (), meanings, predictors.periods)
+        variables = Variables(
+            predictors.names, predictors.categorical, (), meanings, predictors.periods
+        )
         move = study.cleaning.move_to_cells
         main = values.on_rasters(records, predictors, move)
         values.require_some_on_rasters(main, predictors)
@@ -192,7 +199,9 @@ def read_inputs(study: Study) -> Inputs:
     group_rows, counted = samples.get("target group"), tuple[CountedGroup, ...]()
     if holds_counts(study.target_group):
         times = TimesOfEffort.of(main.sample)
-        counted, group_rows, said = counted_groups(study, main.records, predictors, background, times)
+        counted, group_rows, said = counted_groups(
+            study, main.records, predictors, background, times
+        )
         notices += said
     scenarios = checked_scenarios(study, predictors, main.sample) if predictors else {}
     notices += static_notices(study, scenarios.values())

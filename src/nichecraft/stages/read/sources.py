@@ -12,7 +12,16 @@ from nichecraft.study.settings import Study
 from nichecraft.workspace.keys import Keys
 
 _SETTINGS_READ = (
-    *("records", "predictors", "dated", "columns", "categorical", "species", "range_column", "seed"),
+    *(
+        "records",
+        "predictors",
+        "dated",
+        "columns",
+        "categorical",
+        "species",
+        "range_column",
+        "seed",
+    ),
     *(
         "target_group",
         "background",
@@ -45,13 +54,18 @@ def key_of_inputs(study: Study) -> str:
 
 def files_named(study: Study) -> list[Path]:
     # A folder of records is read to any depth. Under one of layers may lie anything.
-    layers, paths = layer_paths(study) - {*study.scenario_folders, *_paths(study.dated)}, study.input_paths()
+    layers, paths = (
+        layer_paths(study) - {*study.scenario_folders, *_paths(study.dated)},
+        study.input_paths(),
+    )
     files = [file for path in paths for file in files_of(path, nested=path not in layers)]
     return files + files_of(Gazetteers(study.cleaning.gazetteers).folder, nested=False)
 
 
 def layer_paths(study: Study) -> set[Path]:
-    sources = chain(study.predictors, study.dated, study.scenario_folders, *study.scenarios.values())
+    sources = chain(
+        study.predictors, study.dated, study.scenario_folders, *study.scenarios.values()
+    )
     return _paths(sources)
 
 
