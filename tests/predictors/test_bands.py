@@ -139,7 +139,7 @@ def decades(slope):
 @pytest.mark.parametrize(
     "form", ["days", "360", "years", "converted", "described", "r_names", "terra", "json", "grd"]
 )
-def test_several_times_are_refused_until_one_is_picked(
+def test_several_times_are_a_series_unless_one_is_picked(
     tmp_path, write_netcdf, write_stack, decades, form
 ):
     dates, tif = ["2000-01-01", "2010-01-01", "2020-01-01"], tmp_path / "sst.tif"
@@ -162,8 +162,9 @@ def test_several_times_are_refused_until_one_is_picked(
     elif form == "grd":
         path = write_stack(tmp_path / "sst.grd", decades, driver="RRASTER")
         path.write_text(path.read_text() + f"zvalues=time:{':'.join(dates)}\n")
-    with pytest.raises(InputError, match=r"3 times: 2000.*2010.* time=.?2020"):
-        read_predictors(path)
+    series = read_predictors(path)
+    assert series.dated == ("sst",) and len(series.periods) == 3
+    np.testing.assert_array_equal(series.at(2010).read()[0], decades[1])
     predictors = read_predictors(path, time=2010)
     assert predictors.names == ("sst",) and "2010" in " ".join(predictors.notices)
     np.testing.assert_array_equal(predictors.read()[0], decades[1])

@@ -133,7 +133,7 @@ def test_monthly_files_mix_with_yearly_and_static_ones(tmp_path):
         write(tmp_path / f"d/rain/rain_{2002 + step // 12}-{step % 12 + 1:02}.tif", image(step))
     yearly(tmp_path / "d/ndvi")
     layers = read_predictors(write(tmp_path / "soil.tif", image(7)), dated=tmp_path / "d")
-    dates = "2002-01-31", np.datetime64("2002-12-01"), "2003-07", "2003", "2004-01", None
+    dates = "2002-01-31", np.datetime64("2002-12-01"), "2003-07", "2003", "2004-01", ""
     assert (layers.names, layers.dated) == (("ndvi", "rain", "soil"), ("ndvi", "rain"))
     assert steps_at(layers, dates, 0) == [1, 1, 2, None, None, None]
     assert steps_at(layers, dates, 1) == [0, 11, 18, None, None, None]

@@ -61,10 +61,9 @@ def test_times_are_picked_on_the_command_line_in_the_study_file_and_in_predict(
     command = ["run", case / "records.csv", "--predictors", case / "now", "--out", out]
     command += ["--scenario", f"a={case / 'future'}", "--models", "maxent", "--workers", 1]
     command += ["--set", "evaluation.null_test=never"]
-    for setting, time in (("layers.time", 2010), ("layers.scenario_times.a", 2050)):
-        code, printed = cli(*command)
-        assert code and f"--set {setting}=" in " ".join(printed.split())
-        command += ["--set", f"{setting}={time}"]
+    code, printed = cli(*command)
+    assert not code and "the mean of 2000-2009 to 2010-2019" in " ".join(printed.split())
+    command += ["--set", "layers.time=2010", "--set", "layers.scenario_times.a=2050"]
     assert cli(*command)[0] == 0
 
     file = out / "study.toml"
@@ -74,9 +73,9 @@ def test_times_are_picked_on_the_command_line_in_the_study_file_and_in_predict(
     np.testing.assert_array_equal(inputs.predictors.read()[0], read_band(case / "now", 2))
     np.testing.assert_array_equal(inputs.scenarios["a"].read()[0], read_band(case / "future", 4))
 
-    with pytest.raises(InputError, match="8 times"):
-        predicted(out, case / "future", tmp_path / "maps")
     later = predicted(out, case / "future", tmp_path / "maps", layers={"time": 2050})
+    of_period = predicted(out, case / "future", tmp_path / "more", period=2055)
+    np.testing.assert_array_equal(of_period, later)
     assert any(np.array_equal(later, read(path)) for path in out.glob("**/a/**/*.tif"))
 
 

@@ -130,7 +130,7 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path):
 def test_only_layers_straight_from_files_have_an_origin(tmp_path, dataset, write_stack, slope):
     path = write_stack(tmp_path / "a.tif", np.array([slope, slope.round()]))
     layers = read_predictors(str(path), iter(["a_2"]), check_bioclim=False)
-    assert layers.origin == ((path,), {"categorical": ("a_2",), "check_bioclim": False})
+    assert layers.origin == ((path,), {"categorical": ("a_2",), "check_bioclim": False}, ())
     assert (
         read_predictors(layers.origin.paths, **layers.origin.settings).meanings == layers.meanings
     )

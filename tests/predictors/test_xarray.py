@@ -161,11 +161,12 @@ def test_metres_need_a_system_from_a_mapping_an_attribute_or_the_user(slope):
 
 
 @pytest.mark.parametrize("calendar", ["standard", "360_day"])
-def test_several_times_are_refused_until_one_is_picked(slope, calendar):
+def test_several_times_are_a_series_unless_one_is_picked(slope, calendar):
     times = xr.date_range("2000", periods=3, freq="10YS", calendar=calendar)
     array = xr.concat([map_of(slope + step) for step in range(3)], "time").assign_coords(time=times)
-    with pytest.raises(InputError, match="3 times: 2000-01-01, 2010-01-01") as refusal:
-        read_predictors(array)
+    np.testing.assert_array_equal(read_predictors(array).at(2015).read(), [slope + 1])
+    with pytest.raises(InputError, match="3 times: 1, 2") as refusal:  # of no year
+        read_predictors(array.assign_coords(time=[1, 2, 3]))
     assert refusal.value.message.settings == ["layers.time"]
     for picked in (read_predictors(array, time=2010), read_predictors(array[1], time=2010)):
         np.testing.assert_array_equal(picked.read(), [slope + 1])
@@ -174,8 +175,7 @@ def test_several_times_are_refused_until_one_is_picked(slope, calendar):
 def test_dated_bands_are_times(tmp_path, write_stack, slope):
     path = write_stack(tmp_path / "ndvi.tif", np.array([slope, -slope]), ["2001", "2002"])
     array = rioxarray.open_rasterio(path)
-    with pytest.raises(InputError, match="2 times"):
-        read_predictors(array)
+    assert list(map(str, read_predictors(array).periods)) == ["2001", "2002"]
     assert_same(read_predictors(array, time=2002), read_predictors(path, time=2002))
 
 

@@ -142,7 +142,8 @@ def test_imprecise_records_are_moved_within_their_own_periods(evidence, world):
         training_rows(evidence, Sampling(), 0),
     )
     for method in mitigation._METHODS:
-        settings = Positioning(method=method)
+        habitat = world.env / "rainfall_2001.tif" if method == "relocation" else None
+        settings = Positioning(method=method, habitat=habitat)
         around = surroundings_of(evidence.records, layers, settings)
         found = mitigation.mitigate(rows, replace(evidence, surroundings=around), settings)
         assert found.details["position"] == method

@@ -263,7 +263,8 @@ def _layers_for(
                 "`layers.{name}` is for other layers than the run's.",
                 name=min(unused),
             )
-        study = run.study.changed(layers=given.model_dump(exclude_unset=True))
+        nearest = given.model_dump(exclude_unset=True)
+        study = run.study.changed(layers=nearest) if nearest else run.study
         return replace(study_predictors(study).select(names), notices=()), []
     if options.static and run is None:
         raise InputError.of(

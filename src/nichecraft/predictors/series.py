@@ -105,7 +105,7 @@ def _latest_of(members: list[tuple[Found, str, When]]) -> Found:
     notices = list(latest.notices)
     if len(set(periods)) < len(periods):
         notices.append(
-            "Where {layers} has several layers in a month, their mean is used; of classes, the last."
+            "Of several layers of {layers} in one month, the mean is used; of classes, the last."
         )
     elif any(days) and periods[0].months not in (1, 12):
         notices.append(

@@ -86,8 +86,8 @@ class Predictors:
         grid = self.grid
         when = f", {extent_of(self.periods)}" if self.dated else ""
         return (
-            f"<Predictors: {listing(self.names)}{when}; {grid.height:,} rows by {grid.width:,} columns "
-            f"of {grid.cell_width:.6g} in {crs_label(grid.crs)}>"
+            f"<Predictors: {listing(self.names)}{when}; {grid.height:,} rows by "
+            f"{grid.width:,} columns of {grid.cell_width:.6g} in {crs_label(grid.crs)}>"
         )
 
     @property

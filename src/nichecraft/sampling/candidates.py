@@ -12,6 +12,7 @@ from nichecraft.geo.grid import OFF_GRID, Grid, Window
 from nichecraft.predictors import Predictors
 from nichecraft.sample import Sample
 from nichecraft.sampling.area import Area
+from nichecraft.sampling.smoothing import totals
 from nichecraft.sampling.timing import TimesOfEffort
 from nichecraft.seeds import generator
 
@@ -116,4 +117,4 @@ def _background(rows: Sample) -> Sample:
     _, first, unit = np.unique(rows.unit, return_index=True, return_inverse=True)
     if len(first) < 2:
         raise TooFewRecords("the calibration area holds almost no cell with predictor values")
-    return rows[first].as_background(np.bincount(unit, rows.weight))
+    return rows[first].as_background(totals(unit, rows.weight, len(first)))

@@ -140,13 +140,13 @@ def read_inputs(study: Study) -> Inputs:
         main = values.on_rasters(records, predictors, move)
         values.require_some_on_rasters(main, predictors)
         times, located = TimesOfEffort.of(main.sample), {}
-        for role, other in others.items():
-            drawn = times if role in _TRAINING and not has_dates(other) else None
+        for role, table in others.items():
+            drawn = times if role in _TRAINING and not has_dates(table) else None
             if drawn:
                 borrowing.append(role)
             # Background that is moved ashore would make the coast count many times over.
             ashore = move and role != "background"
-            located[role] = values.on_rasters(other, predictors, ashore, drawn)
+            located[role] = values.on_rasters(table, predictors, ashore, drawn)
     else:
         training = [
             records.extra,
