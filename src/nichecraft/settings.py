@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from nichecraft.errors import InputError, unknown
 
 _PLAIN_REASONS = {
+    **dict.fromkeys(("int_parsing", "int_from_float"), "it should be one whole number"),
+    "float_parsing": "it should be one number",
     "path_type": "it should be the path of a file",
     "tuple_type": "it should be one item, or a list of them",
 }

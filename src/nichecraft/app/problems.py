@@ -34,8 +34,10 @@ def as_label(mention: Mention) -> str:
         return _set_to(label_of(mention.setting), value)
     if entry := mention.setting.removeprefix(field).lstrip("."):
         return _in_row(field, entry, value)
-    if value and (names_models(field) or set(value.split(",")) <= set(control_for(field).options)):
-        value = in_words(f"“{option_label(field, one)}”" for one in value.split(","))
+    options = control_for(field).options
+    items = [value] if value in options else value.split(",")
+    if value and (names_models(field) or set(items) <= set(options)):
+        value = in_words(f"“{option_label(field, one)}”" for one in items)
     return _set_to(f"{label_of(group)} method" if key == "method" else label_of(field), value)
 
 

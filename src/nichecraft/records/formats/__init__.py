@@ -23,7 +23,7 @@ from nichecraft.records.formats.archives import (
 )
 from nichecraft.records.formats.darwin_core import SIMPLE_XML, darwin_core_sheet, simple_xml_sheet
 from nichecraft.records.formats.r_data import R_START, r_sheet
-from nichecraft.records.formats.sheet import OVERFLOW, DataSheet, SeveralTables, several_tables
+from nichecraft.records.formats.sheet import OVERFLOW, DataSheet, SeveralTablesError, several_tables
 from nichecraft.records.formats.text import text_sheet
 from nichecraft.records.reading import Reading
 
@@ -69,7 +69,7 @@ def tables_in(path: Path) -> tuple[str, ...]:
     try:
         with open_sheet(path, Reading()) as sheet:
             return sheet.offered if len(sheet.offered) > 1 else ()
-    except SeveralTables as error:
+    except SeveralTablesError as error:
         return error.offered
 
 

@@ -47,14 +47,14 @@ class DataSheet:
             ) from error
 
 
-class SeveralTables(InputError):
+class SeveralTablesError(InputError):
     """Only the user can say which of a source's tables holds the records."""
 
     offered: tuple[str, ...] = ()
 
 
-def several_tables(label: str, names: Sequence[str]) -> SeveralTables:
-    error = SeveralTables.of(
+def several_tables(label: str, names: Sequence[str]) -> SeveralTablesError:
+    error = SeveralTablesError.of(
         "several_tables",
         "{label} holds several tables: {names}. Choose one with `reading.sheet=NAME`.",
         label=label,
