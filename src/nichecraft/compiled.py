@@ -11,7 +11,8 @@ from nichecraft.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without numba's runtime a kernel cannot allocate. It counts no references, and compiles sooner.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _unregistered: list[Callable[..., Any]] = []
 
 
@@ -31,9 +32,9 @@ class _Kernel:
         from nichecraft.kernel_cache import KernelCache
 
         for part in _unregistered[:]:
-            register_jitable(forceinline=True, _nrt=False, error_model="numpy")(part)
+            register_jitable(forceinline=True, **_OPTIONS)(part)
             _unregistered.remove(part)
-        dispatcher: Any = numba.njit(**self._options)(self._function)
+        dispatcher: Any = numba.njit(nogil=True, **self._options)(self._function)
         with suppress(RuntimeError):  # numba found no folder that it may write to
             dispatcher._cache = KernelCache(self._function)
         return dispatcher
@@ -45,7 +46,10 @@ class _Kernel:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use and cache on disk. Kernels release the GIL and never start threads."""
+    """Compile on first use and cache on disk. Kernels release the GIL and never start threads.
+
+    They allocate nothing, so the caller passes any scratch.
+    """
     return cast(Function, _Kernel(function))
 
 
@@ -56,11 +60,7 @@ def vector_kernel(function: Function) -> Function:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A part of a kernel that allocates nothing.
-
-    Calling it, and counting references to its arrays, would double the time that a forest takes
-    to grow.
-    """
+    """A part of a kernel. Calling it would double the time that a forest takes to grow."""
     _unregistered.append(function)
     return function
 
