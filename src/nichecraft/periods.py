@@ -60,6 +60,11 @@ class Period(Stored, kind="period"):
         return self.start % 12 + 1 if self.months == 1 else None
 
     @property
+    def season(self) -> int:
+        """Its first month, from 1 to 12; or 0, if it lasts a year or more."""
+        return self.start % 12 + 1 if self.months < 12 else 0
+
+    @property
     def middle(self) -> float:
         """As a year with a fraction: 2004.5 for the year 2004."""
         return (self.start + self.stop) / 24

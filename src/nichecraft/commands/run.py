@@ -57,7 +57,8 @@ def run_study(study: Study, workspace: Workspace) -> FinishedRun:
             workspace.progress(Message("understood", "{text}", text=read_as), 1)
 
     stems, hide_places = file_stems(inputs.species), study.report.hide_places
-    replicates = bool(maps.futures or OF_REPLICATES.intersection(study.maps.extras))
+    is_dated = inputs.predictors and inputs.predictors.periods and study.maps.models != "none"
+    replicates = bool(maps.futures or is_dated or OF_REPLICATES.intersection(study.maps.extras))
     files = {
         name: SpeciesFiles.of(folder, stems[name], hide_places, replicates)
         for name in inputs.chosen

@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nichecraft.errors import InputError
 from nichecraft.metrics import ThresholdRule
+from nichecraft.periods import Period
 from nichecraft.predictors import Predictors
 from nichecraft.settings import Settings
 
@@ -26,6 +27,12 @@ def _model_and_value(text: str) -> str:
 _OfModel = Annotated[str, AfterValidator(_model_and_value)]
 
 
+def _as_periods(given: object) -> tuple[str, ...]:
+    parts = given if isinstance(given, list | tuple | range) else str(given).split(",")
+    texts = (str(part).strip().lower() for part in parts)
+    return tuple(text if text == "all" else str(Period.parse(text)) for text in texts if text)
+
+
 class Mapping(Settings):
     """Which maps are written."""
 
@@ -39,6 +46,12 @@ class Mapping(Settings):
     extras: tuple[Extra, ...] = ()
     """mess; mod, the most dissimilar predictor; shape; clamping; spread between members;
     standard_error of suitability, from sampling; confidence that a cell is suitable or not."""
+    periods: Annotated[tuple[str, ...], BeforeValidator(_as_periods)] = ()
+    """With dated layers, earlier periods to map with the final model: such as 2004, 2004-06,
+    2001-2005, or all. The latest is always mapped."""
+    trend: bool | None = None
+    """With dated layers, map the trend in suitability. That reads every cell of every period, so by
+    default it is done only if all periods are mapped, or they have 5 million cells or fewer."""
     richness: bool = False
     """Also add the species up into maps of richness, and of its change and turnover."""
     dispersal_km: Annotated[float, Field(ge=0, le=20_000)] | Literal["none", "unlimited"] | None = (
@@ -50,7 +63,7 @@ class Mapping(Settings):
     """In place of a distance: how fast it spreads, from each period's range to the next."""
     start_year: int | None = Field(None, ge=1800, le=2400)
     """The year that a rate of dispersal counts from. By default the middle of a scenario's
-    baseline, or else the median year of the records."""
+    baseline, or else the latest period of dated layers, or the median year of the records."""
     zones: Path | None = None
     """Polygons, such as protected areas or countries, in which to measure the range."""
     zone_field: str | None = None

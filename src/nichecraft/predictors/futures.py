@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nichecraft.periods import Period
 from nichecraft.predictors.names import find_name
 from nichecraft.storage import Stored
 
@@ -19,7 +20,9 @@ _PATHWAY = _word(
     r"ssp[-_. ]?\d[-_. ]?\d[._p]?\d|rcp[-_. ]?\d[._p]?\d|baseline|historical|present|current"
 )
 _YEAR = r"(?:1[89]|2[0-3])\d\d"
-_PERIOD = _word(rf"{_YEAR}(?:[-_–]{_YEAR}|[-–][3-9]\d|s)?")
+_MONTH = rf"{_YEAR}-(?:0[1-9]|1[0-2])"
+_MONTHS = rf"{_MONTH}(?:_{_MONTH})?"
+_PERIOD = _word(rf"{_MONTHS}|{_YEAR}(?:[-_–]{_YEAR}|[-–][3-9]\d|s)?")
 _OF_THE_FILE = _word(
     r"wc2\.\d|worldclim|chelsa|v\.?\d\.\d|\d+(?:\.\d+)?[ms]|tile[-_]?\d+|cmip\d"
     r"|cropped|clipped|masked|resampled|copy|\(\d+\)"  # or a copy would count as another model
@@ -64,8 +67,15 @@ class Future(Stored, kind="future"):
         return bool(self.pathway and self.period) and not self.is_baseline
 
     @property
+    def months(self) -> Period | None:
+        """Its period, if that is given by its months."""
+        return Period.parse(self.period) if re.fullmatch(_MONTHS, self.period) else None
+
+    @property
     def year(self) -> float | None:
-        """The middle of its period."""
+        """The middle of its period, where that of the year 2050 is 2050."""
+        if self.months:
+            return self.months.middle - 0.5
         years = [int(year) for year in re.findall(_YEAR, self.period)]
         return sum(years) / len(years) if years else None
 
@@ -74,6 +84,20 @@ class Future(Stored, kind="future"):
         """Baselines, then pathways by their forcing, which is in their last two digits."""
         forcing = "" if self.is_baseline else self.pathway[-2:]
         return forcing, self.pathway, self.year or 0, self.name.casefold()
+
+
+def without_period(scenario: str) -> str:
+    """What the futures of one series share.
+
+    >>> without_period("MIROC6_2015-2100_ssp245"), without_period("warm_2050-07")
+    ('MIROC6_ssp245', 'warm')
+    """
+    return "_".join(_words_left(scenario, [_PERIOD]))
+
+
+def in_period(scenario: str, period: Period | str) -> str:
+    """The name of one future of a scenario that has a time axis."""
+    return f"{without_period(scenario)}_{period}".lstrip("_")
 
 
 def pathway_title(pathway: str) -> str:
@@ -145,6 +169,8 @@ def _plain_pathway(text: str) -> str:
 
 def _plain_period(text: str) -> str:
     """2041_2060 and 2041-60 are 2041-2060."""
+    if re.fullmatch(_MONTHS, text):
+        return text
     return re.sub(r"^(\d\d)(\d\d)-(\d\d)$", r"\1\2-\1\3", re.sub("[_–]", "-", text))
 
 

@@ -8,7 +8,7 @@ from nichecraft.errors import listing
 from nichecraft.maps.outlook import Change
 from nichecraft.phrases import counted, in_words
 from nichecraft.predictors.futures import Future, pathway_title
-from nichecraft.report.futures import periods_of
+from nichecraft.report.futures import periods_in_words, periods_of
 from nichecraft.results.finished import FinishedRun
 from nichecraft.stages.change import legs_of
 from nichecraft.stages.run_maps import RunMaps
@@ -23,7 +23,7 @@ def understood(maps: RunMaps) -> str:
     text = (
         f"The names give {counted(len(models), 'future')}. Climate models: "
         f"{in_words(sorted(set(models.values())))}. Pathways: {in_words(pathways)}. Periods: "
-        f"{in_words(periods_of(ensembles))}. Each is compared with {_starts(maps, models)}."
+        f"{periods_in_words(periods_of(ensembles))}. Each is compared with {_starts(maps, models)}."
     )
     if unpaired := [name for name in maps.futures if Future.named(name).is_baseline]:
         text += f" No future is compared with {listing(unpaired, 4)}."

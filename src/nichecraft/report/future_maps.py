@@ -23,6 +23,7 @@ from nichecraft.results.maps import (
     POOLED,
     PRESENCE,
     SMALL_SIDE,
+    evenly_spaced,
     explained,
     figure_name,
     map_of,
@@ -94,15 +95,18 @@ class FutureAtlas:
     def _by_horizon(self, kind: str) -> Sheet:
         """A table of pathways and periods, with the more numerous across."""
         consensus, (caption, style), panels = self.outlook.consensus, POOLED[kind], {}
-        periods, pathways = (
+        every, pathways = (
             futures.periods_of(consensus),
-            list(dict.fromkeys(one.pathway for one in consensus)),
+            [*dict.fromkeys(one.pathway for one in consensus)],
         )
+        periods = evenly_spaced(every, futures.MOST_PERIODS_LISTED)
+        if len(periods) < len(every):
+            caption += f", in {len(periods)} of the {len(every):,} periods"
         by_pathway = len(pathways) > len(periods)
         if kind == "suitability":
             style = style | {"limits": self.atlas.limits, "label": self.atlas.label}
         for horizon, pool in consensus.items():
-            if kind in pool.maps:
+            if kind in pool.maps and horizon.period in periods:
                 novel = None if kind == "spread" else pool.maps.get("novel")
                 rasters = self._rasters(pool.maps[kind], pool.scenarios[0], novel)
                 title = f"{pathway_title(horizon.pathway)}, {horizon.period}"
@@ -157,7 +161,8 @@ class FutureAtlas:
             futures.models_table(results, name, title_of),
         )
         if not self.outlook.consensus:
-            return Section("Scenarios", text, [*tables, *by_model], figures, grids=grids)
+            plots = [futures.time_plot(results, name)] if futures.lines_of(results, name) else []
+            return Section("Scenarios", text, [*tables, *by_model], [*plots, *figures], grids=grids)
         more = [*tables[1:], *by_model]
         return Section("Each scenario", text, tables[:1], figures, more_grids=grids, more=more)
 

@@ -1,6 +1,8 @@
 """A species' futures, in sentences, tables and plots."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,12 @@ from nichecraft.predictors.futures import Future, pathway_title
 from nichecraft.report.parts import Figures, Table
 from nichecraft.report.ranges import NEARLY_ALL, digits_shown, rounded, where_measured
 from nichecraft.results.finished import FinishedRun
+from nichecraft.results.maps import evenly_spaced
 from nichecraft.stages.run_maps import ALL_PATHWAYS, Horizon, Pooled
 from nichecraft.study.settings import CURRENT
 
 _POINTS = "north north-east east south-east south south-west west north-west"
+MOST_PERIODS_LISTED = 6
 _MOST_ZONES, _MOST_ZONE_COLUMNS = 30, 16
 _AREAS = {
     "Before": "before_km2",
@@ -51,6 +55,20 @@ def consensus_of(results: FinishedRun, name: str) -> dict[Horizon, Pooled]:
     return {key: one for key, one in outlook.consensus.items() if one.figures} if outlook else {}
 
 
+def lines_of(results: FinishedRun, name: str) -> dict[str, dict[str, Pooled]]:
+    """What can be followed through time: by pathway or by series of futures, then by period."""
+    lines, maps = defaultdict[str, dict[str, Pooled]](dict), results.maps[name]
+    for horizon, pool in consensus_of(results, name).items():
+        lines[pathway_title(horizon.pathway)][horizon.period] = pool
+    for title, members in results.series().items():
+        for period, scenario in members.items():
+            if change := maps[scenario].change:
+                lines[f"'{title or 'the scenario'}'"][period] = Pooled(
+                    [scenario], {}, change.figures
+                )
+    return dict(lines)
+
+
 def dispersal(results: FinishedRun, name: str) -> str:
     """How the species is taken to spread, to follow "if it"."""
     if (rate := results.study.maps.dispersal_km_per_year) is not None:
@@ -66,15 +84,15 @@ def sentence(results: FinishedRun, name: str) -> str:
     """The last period's mildest and harshest pathway; or the only future. Else nothing."""
     if name not in results.maps or results.modelled[name].fails_null_test:
         return ""
-    consensus, when = consensus_of(results, name), "If"
+    lines, when = lines_of(results, name), "If"
     rows = {f"'{key}'": one.change.figures for key, one in results.maps[name].items() if one.change}
-    if consensus:
-        period = periods_of(consensus)[-1]
-        last = [horizon for horizon in consensus if horizon.period == period]
+    if lines:
+        period = in_order(chain(*lines.values()))[-1]
+        pools = {title: line[period] for title, line in lines.items() if period in line}
         # One that few of the climate models have would not be set beside its like.
-        most = max(len(consensus[horizon].scenarios) for horizon in last)
-        last = [horizon for horizon in last if 2 * len(consensus[horizon].scenarios) > most]
-        rows = {pathway_title(one.pathway): consensus[one].figures for one in (last[0], last[-1])}
+        most = max(len(pool.scenarios) for pool in pools.values())
+        last = [title for title, pool in pools.items() if 2 * len(pool.scenarios) > most]
+        rows = {title: pools[title].figures for title in (last[0], last[-1])}
         when = f"By {period}, if"
     elif len(rows) != 1:
         return ""
@@ -102,8 +120,17 @@ def _changes(percent: float) -> str:
 
 
 def periods_of(horizons: Mapping[Horizon, Any]) -> list[str]:
-    periods = {horizon.period for horizon in horizons}
-    return sorted(periods, key=lambda period: (Future(period=period).year, period))
+    return in_order(horizon.period for horizon in horizons)
+
+
+def in_order(periods: Iterable[str]) -> list[str]:
+    return sorted(set(periods), key=lambda period: (Future(period=period).year, period))
+
+
+def periods_in_words(periods: list[str]) -> str:
+    if len(periods) > MOST_PERIODS_LISTED:
+        return f"{len(periods):,} periods from {periods[0]} to {periods[-1]}"
+    return in_words(periods)
 
 
 def _shift(row: Row) -> Figures:
@@ -282,23 +309,16 @@ def zones_table(results: FinishedRun, name: str) -> Table | None:
 
 
 def time_plot(results: FinishedRun, name: str) -> Plot:
-    consensus, maps = consensus_of(results, name), results.maps[name]
-    periods = ["today", *periods_of(consensus)]
-    pathways, series = list(dict.fromkeys(horizon.pathway for horizon in consensus)), list[Series]()
-    for number, (pathway, colour) in enumerate(
-        zip(pathways, mild_to_harsh(len(pathways)), strict=True)
-    ):
-        own = {
-            periods.index(key.period): one
-            for key, one in consensus.items()
-            if key.pathway == pathway
-        }
-        x, title = np.array([0, *sorted(own)]), pathway_title(pathway)
+    lines, maps, series = lines_of(results, name), results.maps[name], list[Series]()
+    periods = ["today", *in_order(chain(*lines.values()))]
+    for number, (title, colour) in enumerate(zip(lines, mild_to_harsh(len(lines)), strict=True)):
+        own = {periods.index(period): one for period, one in lines[title].items()}
+        x = np.array([0, *sorted(own)])
         mean, low, high = (
             np.array([100, *(100 + own[at].figures[WITH_DISPERSAL + end] for at in x[1:])])
             for end in ("", "_low", "_high")
         )
-        aside = 0.05 * (number - (len(pathways) - 1) / 2)
+        aside = 0.05 * (number - (len(lines) - 1) / 2)
         dots = np.array(
             [
                 (at + aside, 100 * change.mapped.shares[0])
@@ -313,10 +333,14 @@ def time_plot(results: FinishedRun, name: str) -> Plot:
             Series("line", x, mean, title, colour=colour),
         ]
     top = np.nanmax(np.hstack([y for one in series for y in (one.y, one.upper) if y is not None]))
+    meaning = "The band is the 95% interval from sampling."
+    if consensus_of(results, name):
+        meaning = (
+            "A line is the mean of the climate models, and its band the 95% interval from "
+            "sampling. Dots are the single climate models."
+        )
     return Plot(
-        f"The range through time, if the species {dispersal(results, name)}. A line is the mean of "
-        "the climate models, and its band the 95% interval from sampling. Dots are the single "
-        "climate models.",
+        f"The range through time, if the species {dispersal(results, name)}. {meaning}",
         "",
         "Range, % of today's",
         tuple(series),
@@ -328,7 +352,8 @@ def time_plot(results: FinishedRun, name: str) -> Plot:
 
 def variance_plot(results: FinishedRun, name: str) -> Plot | None:
     """None unless there is something to set beside sampling."""
-    by_period = results.outlooks[name].variance
+    variance = results.outlooks[name].variance
+    by_period = {one: variance[one] for one in evenly_spaced(list(variance), MOST_PERIODS_LISTED)}
     table = np.array(
         [[variances[source] for source in SOURCES] for variances in by_period.values()]
     )

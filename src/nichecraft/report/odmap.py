@@ -17,6 +17,7 @@ from nichecraft.messages import Message, worded
 from nichecraft.models.parameters import parameters_of
 from nichecraft.phrases import counted
 from nichecraft.predictors import Predictors
+from nichecraft.predictors.futures import Future
 from nichecraft.records.citation import gbif_origin
 from nichecraft.report import futures, wording
 from nichecraft.report.methods import (
@@ -247,7 +248,10 @@ def _of_models(run: Run) -> dict[str, str]:
         if all(learner.can_be_saved for learner in learners)
         else "Not stored.",
         "parameter_uncertainty": sentences(
-            validation.intervals(run), maps.range_size(run), maps.sampling_error(run)
+            validation.intervals(run),
+            maps.range_size(run),
+            maps.through_time(run),
+            maps.sampling_error(run),
         ),
         "importance": validation.permutation(run),
         "selection": sentences(models.tuned(run), models.final_model(run)),
@@ -318,7 +322,11 @@ def _of_layers(results: FinishedRun) -> dict[str, str]:
             "transfer_sources": _credited(files, by_dataset(scenarios.values(), projected=True)),
             "transfer_extent": extent,
             "transfer_resolution": resolution,
-            "transfer_period": ", ".join(futures.periods_of(results.ensembles())),
+            "transfer_period": ", ".join(
+                futures.in_order(
+                    filter(None, (Future.named(one).period for one in results.futures))
+                )
+            ),
             "transfer_processing": " ".join(
                 ["Layers were matched by name.", *map(worded, notices)]
             ),

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from nichecraft.errors import listing
 from nichecraft.figures.scales import number
+from nichecraft.maps.trends import seasons_of
 from nichecraft.results.finished import FinishedRun
 from nichecraft.results.privacy import AREA_DIGITS
 from nichecraft.study.settings import CURRENT
@@ -40,7 +43,9 @@ def of_range(results: FinishedRun, name: str) -> str:
         return ""
     digits = digits_shown(results)
     today, low, high = (rounded(area, digits) for area in (size.today, size.low, size.high))
-    return f"its range today is {today} km² (95% interval {low} to {high})"
+    history = results.histories.get(name)
+    when = f"in {history.periods[-1]}" if history else "today"
+    return f"its range {when} is {today} km² (95% interval {low} to {high})"
 
 
 def beside_range(results: FinishedRun, name: str) -> Iterator[str]:
@@ -67,6 +72,40 @@ def beside_range(results: FinishedRun, name: str) -> Iterator[str]:
         share = (coverage.novel_and_suitable - novel) / size.potential_elsewhere
         if share > _WORTH_SAYING:
             yield f"Conditions are novel in {share:.0%} of that, so the map is a guess there."
+
+
+def of_trend(results: FinishedRun, name: str) -> str:
+    """Empty without dated layers, and for a model that does not beat chance."""
+    history, digits = results.histories.get(name), digits_shown(results)
+    if not history or results.modelled[name].fails_null_test:
+        return ""
+    periods, trend = history.periods, history.trend
+    if not trend:
+        least, most = int(np.nanargmin(history.ranges)), int(np.nanargmax(history.ranges))
+        return (
+            f"The layers span too few years for a trend. Its range runs from "
+            f"{km2(history.ranges[least], digits)} in {periods[least]} to "
+            f"{km2(history.ranges[most], digits)} in {periods[most]}."
+        )
+    slope, low, high = (trend[f"km2_per_year{end}"] for end in ("", "_low", "_high"))
+    start = f"From {periods[0]} to {periods[-1]}"
+    if len(list(seasons_of(periods))) > 1:
+        start += ", with each month compared with itself,"
+    if low <= 0 <= high:
+        return (
+            f"{start} its range shows no clear trend (95% interval {_signed(low)} to "
+            f"{_signed(high)} km² a year)."
+        )
+    slow, fast = (rounded(end, 2) for end in sorted(map(abs, (low, high))))
+    return (
+        f"{start} its range {'grew' if slope > 0 else 'shrank'} by {km2(abs(slope), 2)} a year "
+        f"(95% interval {slow} to {fast}), or {rounded(abs(trend['pct_per_year']), 2)}% of its "
+        "mean."
+    )
+
+
+def _signed(area: float) -> str:
+    return ("+" if area > 0 else "") + rounded(area, 2)
 
 
 def range_cell(results: FinishedRun, name: str) -> str:

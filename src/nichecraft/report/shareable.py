@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nichecraft.predictors.titles import Titles
-from nichecraft.report import futures, odmap, ranges
+from nichecraft.report import futures, history, odmap, ranges
 from nichecraft.report.blurred_maps import map_section
 from nichecraft.report.layout import Page
 from nichecraft.report.methods import methods_section
@@ -40,8 +40,9 @@ def _species_sections(results: FinishedRun, name: str) -> Iterator[Section]:
     modelled = results.modelled[name]
     if name in results.maps:
         yield map_section(results, name)
+        yield from history.section(results, name)
         text = [ranges.DOUBTFUL_CHANGES] if modelled.fails_null_test else []
-        if futures.consensus_of(results, name):
+        if futures.lines_of(results, name):
             plot = replace(futures.time_plot(results, name), shareable=True)
             yield Section("Climate change", text, [futures.consensus_table(results, name)], [plot])
         if changes := futures.change_tables(results, name):

@@ -23,6 +23,7 @@ from nichecraft.results.maps import (
     BLANK,
     PRESENCE,
     RANGE,
+    evenly_spaced,
     figure_name,
     map_of,
     suitability_limits,
@@ -95,6 +96,9 @@ class Atlas:
             if not self.results.is_transfer(scenario, self.name):
                 window = window_of(self.focus, grid_of(path))
             shown.append((path, window))
+        if history := self.results.histories.get(self.name):
+            earlier = (history.maps[one]["suitability"] for one in evenly_spaced([*history.maps]))
+            shown += [(path, shown[0][1]) for path in earlier]
         return suitability_limits(shown)
 
     def sections(self) -> Iterator[Section]:

@@ -7,7 +7,7 @@ import numpy as np
 from nichecraft.figures import Plot, Series, Sheet
 from nichecraft.phrases import counted, in_words
 from nichecraft.predictors.titles import Titles
-from nichecraft.report import wording
+from nichecraft.report import history, wording
 from nichecraft.report.future_maps import FutureAtlas
 from nichecraft.report.parts import Figures, Section, Table, as_score
 from nichecraft.report.species_detection import detection_section
@@ -27,6 +27,7 @@ def species_sections(results: FinishedRun, name: str) -> Iterator[Section]:
     modelled, atlas = results.modelled[name], Atlas(results, name)
     yield from atlas.sections()
     if atlas.maps:
+        yield from history.section(results, name, atlas)
         yield from FutureAtlas(atlas).sections()
     if modelled.detection:
         yield detection_section(modelled.detection, modelled.fit.details[modelled.final_model])

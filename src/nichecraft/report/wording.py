@@ -196,6 +196,8 @@ def _further_sentences(results: FinishedRun, name: str) -> list[str]:
         )
     if outlook := futures.sentence(results, name):
         sentences.append(outlook)
+    if trend := ranges.of_trend(results, name):
+        sentences.append(trend)
     if modelled.detection:
         sentences.append(of_detection(modelled.detection))
     importance = Counter(modelled.responses.importance[modelled.final_model])

@@ -159,6 +159,19 @@ class FinishedRun(RunMaps, Results):
             "baselines": self.baselines,
             "consensus": {key.name: self._pooled(one) for key, one in outlook.consensus.items()},
             "refugia": {key: self._pooled(one) for key, one in outlook.refugia.items()},
+        } | self._through_time(name)
+
+    def _through_time(self, name: str) -> dict[str, Any]:
+        if not (history := self.histories.get(name)):
+            return {}
+        return {
+            "latest_period": str(history.periods[-1]),
+            "period_maps": {
+                period: {kind: self.name_of(path) for kind, path in paths.items()}
+                for period, paths in history.maps.items()
+            },
+            "trend_map": history.trend_map and self.name_of(history.trend_map),
+            "range_trend": history.trend,
         }
 
     def _richness(self) -> dict[str, Any]:

@@ -32,8 +32,10 @@ Kind = Literal[
     "keeping",
     "gain",
     "refugia",
+    "trend",
 ]
 SMALL_SIDE = 240
+_MOST_PERIODS_DRAWN = 12
 
 BLANK = "#dfe3e6"
 PRESENCE = (("unsuitable", BLANK), ("suitable", GREEN))
@@ -99,6 +101,22 @@ def suitability_limits(shown: Sequence[tuple[Path, Window | None]]) -> tuple[flo
     """One colour scale for all of a species' maps, up to the tenth above their highest."""
     highest = [np.nanmax(preview(path, window, 160)[1], initial=0.0) for path, window in shown]
     return 0.0, min(float(np.floor(10 * max(highest, default=1)) + 1) / 10, 1.0)
+
+
+def evenly_spaced(periods: Sequence[str], most: int = _MOST_PERIODS_DRAWN) -> list[str]:
+    """As many as are drawn side by side, with the first and the last."""
+    places = np.linspace(0, len(periods) - 1, min(len(periods), most))
+    return [periods[round(at)] for at in places]
+
+
+def trend_style(scale: Scale, path: Path) -> dict[str, Any]:
+    steepest = float(np.nanmax(np.abs(preview(path, None, 160)[1]), initial=0.0)) or 0.001
+    caption = (
+        f"The trend in {SCALE_WORDS[scale].noun}: each cell's slope through all the periods. Blue "
+        "ground has got better, and brown worse."
+    )
+    style = {"label": "Change a year", "palette": "diverging", "limits": (-steepest, steepest)}
+    return style | {"caption": caption, "name": "trend"}
 
 
 def figure_name(kind: str, scenario: str) -> str:
@@ -178,6 +196,8 @@ class SpeciesMaps:
             for name, pool in entry.get(group, {}).items()
             for kind, path in pool["maps"].items()
         }
+        self._earlier: dict[str, dict[str, str]] = entry.get("period_maps", {})
+        self.periods = [*self._earlier, *filter(None, [entry.get("latest_period")])]
 
     def classes(self, scenario: str, kind: str) -> tuple[tuple[str, str], ...]:
         if self._is_pooled(scenario, kind):
@@ -189,11 +209,16 @@ class SpeciesMaps:
             raise unknown("kind of map", kind, get_args(Kind))
         if not self.scenarios:
             raise InputError(f"The run made no maps of {self._name}.")
+        scenario = self._meant(scenario)
         if self._is_pooled(scenario, kind):
             return self._pooled[scenario, kind]
+        if kind == "trend":
+            return self._trend(scenario)
+        if scenario not in self.scenarios and kind in self._earlier.get(scenario, ()):
+            return self._folder / self._earlier[scenario][kind]
         known = [name for name, own in self._pooled if own == kind]
         if kind in ("suitability", *CLASSES):
-            known = [*self.scenarios, *known]
+            known = [*self.scenarios, *known, *(self.periods if kind != "change" else ())]
         if scenario not in known:
             what = "map" if kind == "suitability" else f"{kind} map"
             raise unknown(f"{what} of {self._name} for", str(scenario), known)
@@ -204,11 +229,14 @@ class SpeciesMaps:
 
     def figure(self, scenario: str, kind: str, study: Study) -> Map:
         """Zoomed in on the range and all that becomes of it."""
-        path = self.path(scenario, kind)
+        path, scenario = self.path(scenario, kind), self._meant(scenario)
         if self._is_pooled(scenario, kind):
             return self._pooled_figure(scenario, kind)
         rasters = Rasters(str(path), self._zoom(scenario))
-        when = "today" if scenario == CURRENT else f"under {scenario}"
+        if kind == "trend":
+            return map_of(rasters=rasters, **trend_style(self.scale, path))
+        when = f"under {scenario}" if scenario in self.scenarios else f"in {scenario}"
+        when = "today" if scenario == CURRENT else when
         name = figure_name(kind, scenario)
         if kind == "suitability":
             return suitability_map(
@@ -255,6 +283,22 @@ class SpeciesMaps:
             maps = {one: self.figure(one, "change", study) for one in changed}
             yield _titled("scenarios_change", caption, maps)
 
+    def _meant(self, scenario: str) -> str:
+        """A year may come as a number, and the latest period is today."""
+        is_today = [str(scenario)] == self.periods[-1:] and str(scenario) not in self.scenarios
+        return CURRENT if is_today else str(scenario)
+
+    def _trend(self, scenario: str) -> Path:
+        if scenario != CURRENT:
+            raise InputError(f"A trend is of all the periods, and not of '{scenario}'.")
+        if not self._entry.get("trend_map"):
+            raise InputError.of(
+                "no_trend_map",
+                "The run made no map of trend. That takes dated layers of three years or more, and "
+                "for large ones `maps.trend=true`.",
+            )
+        return self._folder / self._entry["trend_map"]
+
     def _is_pooled(self, scenario: str, kind: str) -> bool:
         """A future that names no climate model has the name of its consensus too."""
         is_single = scenario in self.scenarios and kind in ("suitability", *CLASSES)
@@ -282,7 +326,8 @@ class SpeciesMaps:
 
     @cached_property
     def _limits(self) -> tuple[float, float]:
-        shown = [(self.path(one, "suitability"), self._zoom(one)) for one in self.scenarios]
+        maps = [*self.scenarios, *evenly_spaced(self.periods)]
+        shown = [(self.path(one, "suitability"), self._zoom(one)) for one in maps]
         return suitability_limits(shown)
 
     @cached_property

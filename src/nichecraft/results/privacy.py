@@ -44,7 +44,7 @@ _SETTINGS = {
     "ensemble": "rules metric",
     "threshold": "rule sensitivity",
     "evaluation": "null_test null_replicates corrections jackknife bootstrap",
-    "maps": "dispersal_km dispersal_km_per_year start_year baselines",
+    "maps": "dispersal_km dispersal_km_per_year start_year baselines periods trend",
     "report": "hide_places blur_km",
 }
 # These checks speak of counts, years, scores and shares alone.
@@ -77,7 +77,7 @@ _PLAIN_REASONS = [
 _PLAIN_RESULTS = (
     "status", "reason", "presences", "records", "bias", "unused_target_group", "final_model",
     "maps", "model", "predictors", "partition", "null_test_p", "beats_chance", "transfers",
-    "truncated_responses", "baselines", "scale",
+    "truncated_responses", "baselines", "scale", "latest_period", "period_maps", "trend_map",
 )  # fmt: skip
 _SCORES = (
     "metrics",
@@ -87,7 +87,7 @@ _SCORES = (
     "jackknife",
     "fitted_survey",
 )
-_AREAS = ("range_km2", "range_change", "consensus", "refugia")
+_AREAS = ("range_km2", "range_change", "consensus", "refugia", "range_trend")
 _PLACES = "centre_"
 
 
@@ -132,8 +132,9 @@ def shared_scores(table: pl.DataFrame, decimals: int = SCORE_DECIMALS) -> pl.Dat
 
 
 def shared_areas(table: pl.DataFrame) -> pl.DataFrame:
-    table = table.drop(pl.selectors.starts_with(_PLACES))
-    return table.with_columns(pl.selectors.float().round_sig_figs(AREA_DIGITS))
+    """Gaps in the layers, period by period, would say where the ground is that has them."""
+    table = table.drop(pl.selectors.starts_with(_PLACES), "with_values_km2", strict=False)
+    return table.with_columns(pl.selectors.float().exclude("year").round_sig_figs(AREA_DIGITS))
 
 
 def shared_json(results: FinishedRun) -> dict[str, Any]:

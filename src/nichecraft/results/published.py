@@ -160,7 +160,7 @@ class Results(RunTables):
         species
             Its name.
         scenario
-            "current", or the name of a scenario.
+            "current", the name of a scenario, or a mapped period of dated layers such as "2004".
         """
         return self[species]._maps.path(scenario, "suitability")
 

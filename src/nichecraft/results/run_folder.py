@@ -23,6 +23,7 @@ from nichecraft.workspace.folder import (
 _TEXT_COLUMNS = (
     "species", "model", "test", "scenario", "compared_with", "predictor", "label", "parameter",
     "criterion", "climate_model", "pathway", "period", "zone", "covariate", "class",
+    "first_period", "last_period",
 )  # fmt: skip
 
 

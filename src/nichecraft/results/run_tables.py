@@ -12,6 +12,7 @@ from nichecraft.workspace.folder import (
     PERFORMANCE,
     PROJECTION,
     RICHNESS_FILE,
+    THROUGH_TIME,
 )
 
 DETECTION_COLUMNS = {
@@ -53,7 +54,7 @@ class RunTables(RunFolder):
             A row for every model, and not only for the final one.
         """
         name = "range_change_by_model.csv" if all_models else "range_change.csv"
-        return self._of_futures(name, "range_change", species, "scenario")
+        return self._optional(PROJECTION / name, "range_change", species, "scenario")
 
     def consensus(self, species: str | None = None) -> pl.DataFrame:
         """A row for each species, pathway and period, with the mean change over climate models.
@@ -63,7 +64,7 @@ class RunTables(RunFolder):
         species
             One species. By default, all that were modelled.
         """
-        return self._of_futures("consensus.csv", "refugia", species, "pathway", "period")
+        return self._optional(PROJECTION / "consensus.csv", "refugia", species, "pathway", "period")
 
     def refugia(self, species: str | None = None) -> pl.DataFrame:
         """A row for each species and pathway, with the part of today's range that always stays.
@@ -73,7 +74,7 @@ class RunTables(RunFolder):
         species
             One species. By default, all that were modelled.
         """
-        return self._of_futures("refugia.csv", "refugia", species, "pathway")
+        return self._optional(PROJECTION / "refugia.csv", "refugia", species, "pathway")
 
     def change_variance(self, species: str | None = None) -> pl.DataFrame:
         """For each species and period, how much each source of uncertainty sways the change.
@@ -83,7 +84,30 @@ class RunTables(RunFolder):
         species
             One species. By default, all that were modelled.
         """
-        return self._of_futures("change_variance.csv", "refugia", species, "period", "source")
+        return self._optional(
+            PROJECTION / "change_variance.csv", "refugia", species, "period", "source"
+        )
+
+    def range_by_period(self, species: str | None = None) -> pl.DataFrame:
+        """With dated layers, a row for each species and period: its range, with a 95% interval.
+
+        Parameters
+        ----------
+        species
+            One species. By default, all that were modelled.
+        """
+        name = THROUGH_TIME / "range_by_period.csv"
+        return self._optional(name, "latest_period", species, "period")
+
+    def range_trends(self, species: str | None = None) -> pl.DataFrame:
+        """With dated layers, a row for each species: its range's change a year, with an interval.
+
+        Parameters
+        ----------
+        species
+            One species. By default, all that were modelled.
+        """
+        return self._optional(THROUGH_TIME / "range_trend.csv", "range_trend", species)
 
     def zones(self, species: str | None = None) -> pl.DataFrame:
         """A row for each species, scenario and polygon of `maps.zones` that holds some range.
@@ -207,11 +231,11 @@ class RunTables(RunFolder):
             return table
         return table.filter(pl.col("species") == self._modelled_name(species))
 
-    def _of_futures(self, name: str, key: str, species: str | None, *columns: str) -> pl.DataFrame:
+    def _optional(self, name: Path, key: str, species: str | None, *columns: str) -> pl.DataFrame:
         """The table is only written if some species has entries under `key`."""
         if not any(entry.get(key) for entry in self._entries(species)):
             return pl.DataFrame(schema=dict.fromkeys(("species", *columns), pl.String))
-        return self._study_table(PROJECTION / name, species)
+        return self._study_table(name, species)
 
     def _species_tables(self, key: str, species: str | None) -> pl.DataFrame:
         tables = [self._read(entry.get(key, f"{key}.csv")) for entry in self._entries(species)]

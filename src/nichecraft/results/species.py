@@ -83,6 +83,11 @@ class FittedSpecies:
         """Those that have a map, with "current" first."""
         return list(self._maps.scenarios)
 
+    @property
+    def periods(self) -> list[str]:
+        """The periods of dated layers that have a map. The last is the same as "current"."""
+        return list(self._maps.periods)
+
     @cached_property
     def model(self) -> SavedModel:
         """All that was fitted. `model.inputs.names` are the columns that `predict` needs."""
@@ -124,15 +129,15 @@ class FittedSpecies:
         Parameters
         ----------
         scenario
-            "current", the name of a scenario, or a consensus such as "ssp245_2041-2060". For
-            refugia it is a pathway, or "all".
+            "current", the name of a scenario, a consensus such as "ssp245_2041-2060", or a mapped
+            period of dated layers such as "2004". For refugia it is a pathway, or "all".
         kind
             "suitability" is the continuous map, from 0 to 1 on the species' `scale`. "binary" is 1
             where that reaches the threshold, "range" where the species could also have got there,
             and "novel" where conditions are beyond those of training. "change" is 1 for lost, 2
             for gained and 3 for kept. A consensus also has "spread", and the share of climate
             models with "loss", "keeping" and "gain". "refugia" is 3 where all of them keep a cell,
-            and 2 where most do.
+            and 2 where most do. With dated layers, "trend" is the change of suitability in a year.
         """
         from nichecraft.results.data_arrays import open_map
 
@@ -236,6 +241,14 @@ class FittedSpecies:
     def change_variance(self) -> pl.DataFrame:
         """Its rows of `Results.change_variance`."""
         return self._results.change_variance(self.name)
+
+    def range_by_period(self) -> pl.DataFrame:
+        """Its rows of `Results.range_by_period`."""
+        return self._results.range_by_period(self.name)
+
+    def range_trends(self) -> pl.DataFrame:
+        """Its row of `Results.range_trends`."""
+        return self._results.range_trends(self.name)
 
     def zones(self) -> pl.DataFrame:
         """Its rows of `Results.zones`."""
@@ -348,6 +361,9 @@ class FittedSpecies:
                     figure = self._maps.figure(scenario, kind, study)
                     yield Sheet(figure.name, figure.caption, (unread(figure),))
         yield from (sheet for sheet in self._maps.panels(study) if sheet.name not in drawn)
+        if self._entry.get("trend_map") and "trend" not in drawn:
+            figure = self._maps.figure(CURRENT, "trend", study)
+            yield Sheet(figure.name, figure.caption, (unread(figure),))
         if "responses" not in drawn and "held_out" in self._entry:  # release 0.1.0 kept no curves
             yield Sheet("responses", plots.responses_caption(self.scale), tuple(self._responses()))
         if "importance" not in drawn:

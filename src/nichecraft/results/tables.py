@@ -89,6 +89,8 @@ def write_tables(results: FinishedRun, workspace: Workspace) -> None:
         PROJECTION / "consensus.csv": tidy.consensus(results),
         PROJECTION / "refugia.csv": tidy.refugia(results),
         PROJECTION / "change_variance.csv": tidy.change_variance(results),
+        folder.THROUGH_TIME / "range_by_period.csv": tidy.range_by_period(results),
+        folder.THROUGH_TIME / "range_trend.csv": tidy.range_trends(results),
     }
     tables = shareable | {
         scores: tidy.scores(results),

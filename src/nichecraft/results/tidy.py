@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from nichecraft.fitting.scores import with_interval_keys
+from nichecraft.maps.trends import years_of
 from nichecraft.predictors.futures import Future
 from nichecraft.results.finished import FinishedRun
 from nichecraft.results.run_tables import DETECTION_COLUMNS
@@ -82,6 +83,37 @@ def change_variance(results: FinishedRun) -> pl.DataFrame:
             ]
     names = "species", "period", "source", "sd_pct", "share_pct"
     return pl.DataFrame(rows, names, orient="row").fill_nan(None)
+
+
+def range_by_period(results: FinishedRun) -> pl.DataFrame:
+    tables = [
+        pl.DataFrame(
+            {
+                "species": name,
+                "period": list(map(str, history.periods)),
+                "year": years_of(history.periods).round(3),
+                "range_km2": history.ranges,
+                "range_km2_low": history.intervals[:, 0] + 0 * history.ranges,
+                "range_km2_high": history.intervals[:, 1] + 0 * history.ranges,
+                "novel_pct": 100 * pl.Series(history.areas[:, 2]) / pl.Series(history.ranges),
+                "with_values_km2": history.areas[:, 0],
+                "measured_on": np.where(history.is_mapped, "map", "sample"),
+                "beats_chance": results.modelled[name].beats_chance,
+            }
+        )
+        for name, history in results.histories.items()
+    ]
+    return pl.concat(tables).fill_nan(None) if tables else pl.DataFrame()
+
+
+def range_trends(results: FinishedRun) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"species": name, "first_period": str(one.periods[0]), "last_period": str(one.periods[-1])}
+        | one.trend
+        | {"beats_chance": results.modelled[name].beats_chance}
+        for name, one in results.histories.items()
+        if one.trend
+    )
 
 
 def zones(results: FinishedRun) -> pl.DataFrame:

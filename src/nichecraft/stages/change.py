@@ -39,6 +39,8 @@ def legs_of(study: Study, inputs: Inputs, starts: Mapping[str, str], usual_m: fl
         return [Leg(name, start, metres, metres) for name, start in starts.items()]
     years = inputs.records.kept["year"].drop_nulls().to_numpy()
     recorded = float(np.median(years)) if len(years) else None
+    if inputs.predictors and inputs.predictors.periods:
+        recorded = inputs.predictors.periods[-1].middle - 0.5
     return legs_at_rate(starts, settings.dispersal_km_per_year, settings.start_year, recorded)
 
 
@@ -141,7 +143,7 @@ class Changes(MapStep):
 
     def _map_suitability(self) -> None:
         tasks, ensembles = [], self.made.ensembles()
-        placed = set(chain(*ensembles.values()))
+        placed = set(chain(*ensembles.values(), *map(dict.values, self.made.series().values())))
 
         def pooled(name: str, scenarios: list[str], folders: dict[str, Path]) -> Pooled:
             outs = {kind: self._out(folder, name) for kind, folder in folders.items()}

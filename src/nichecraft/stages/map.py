@@ -1,21 +1,18 @@
 """The last stage: maps of the fitted models, and what is measured on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from nichecraft.arrays import Floats
 from nichecraft.errors import InputError
 from nichecraft.files import HIDDEN
 from nichecraft.fitting.replicates import Replicates
-from nichecraft.fitting.saved import MODEL_SUFFIX, SavedModel, loaded
+from nichecraft.fitting.saved import MODEL_SUFFIX
 from nichecraft.maps.corrected import write_corrected
 from nichecraft.maps.overprediction import Overprediction
 from nichecraft.maps.projection import (
-    MAPS_PER_PASS,
-    Coverage,
     Wanted,
-    project,
     unseen_class_notices,
 )
 from nichecraft.maps.settings import OF_REPLICATES
@@ -23,48 +20,29 @@ from nichecraft.maps.tiles import parts_of
 from nichecraft.planning.lattice import open_ground
 from nichecraft.predictors import Predictors
 from nichecraft.sampling.area_masks import require_polygons
-from nichecraft.sampling.candidates import window_around
 from nichecraft.stages.change import Changes, FitSources, legs_of
+from nichecraft.stages.history import Historian, earlier_periods, maps_trend
 from nichecraft.stages.next_sites import Planner
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.stages.read.layers import of_scenario
 from nichecraft.stages.read.scenarios import baselines_of
 from nichecraft.stages.richness import Stacker
-from nichecraft.stages.run_maps import MapStep, Projected, RunMaps
+from nichecraft.stages.run_maps import MapJob, MapStep, Projected, RunMaps, draw_maps
 from nichecraft.study.settings import CURRENT, Study
 from nichecraft.workspace.folder import scenario_folder
-from nichecraft.workspace.workers import advance, spread
 from nichecraft.workspace.workspace import Task
 
 _PROBED = Path(HIDDEN, "probed")
 
 
-@dataclass(frozen=True)
-class MapJob:
-    model: Path | SavedModel
-    wanted: Wanted
-    final: str | None = None
-    """The model to treat as the final one, if not that of the run."""
-
-    @property
-    def most_at_once(self) -> int:
-        """How many jobs like this can share one pass over the layers."""
-        return max(1, MAPS_PER_PASS // len(self.wanted.paths))
-
-
-def draw_maps(target: tuple[Predictors, bool], jobs: Sequence[MapJob]) -> list[Coverage]:
-    """`target` is the layers, and whether to compress."""
-    predictors, compress = target
-    models = [(loaded(job.model, job.final), job.wanted) for job in jobs]
-    return project(predictors, models, compress, advance.get(), spread.get())
-
-
 def planned_maps(study: Study, inputs: Inputs) -> RunMaps:
     """No map is made yet, but whatever would stop them is raised now, before the fitting."""
-    baselines = baselines_of(study, inputs.scenarios)
+    baselines = baselines_of(study, inputs.scenarios, inputs.variables.periods)
     only_baselines = set(baselines.values()) - set(baselines)
     made = RunMaps([name for name in inputs.scenarios if name not in only_baselines], baselines)
     legs_of(study, inputs, made.starts, 0.0)
+    earlier_periods(study, inputs.predictors)
+    maps_trend(study, inputs.predictors)
     for model, value in study.maps.cuts():
         if model and (model not in study.model_names or study.maps.models == "final"):
             raise InputError.of(
@@ -99,6 +77,8 @@ class Mapper(MapStep):
             self._project(scenario, predictors, fitted)
         shared = self.study, self.inputs, self.modelled, self.workspace, self.made
         Changes(*shared).run(fitted)
+        if today.periods:
+            Historian(*shared).run(today, fitted)
         if self.study.overprediction.method != "none":
             self._correct_overprediction()
         if settings.richness:
@@ -110,17 +90,11 @@ class Mapper(MapStep):
     def _project(
         self, scenario: str, predictors: Predictors, fitted: Mapping[str, FitSources]
     ) -> None:
-        settings, tasks = self.study.maps, []
-        compress = settings.compresses(predictors)
-        whole = predictors, compress
-        for name, modelled in self.modelled.items():
-            target, area = whole, modelled.setup.area
-            # Layers of another place are mapped whole, since the area is not on them.
-            if settings.extent == "area" and area and self._reach(name).meets(predictors.grid):
-                target = predictors.crop(window_around(area, predictors.grid)), compress
+        whole, tasks = (predictors, self.study.maps.compresses(predictors)), []
+        for name in self.modelled:
             model, replicates = fitted[name]
             job = MapJob(model, self._wanted(name, scenario, replicates))
-            tasks.append(Task(draw_maps, target, job, tuple(job.wanted.paths)))
+            tasks.append(Task(draw_maps, self._target(name, whole), job, tuple(job.wanted.paths)))
         title = "Mapping" if scenario == CURRENT else f"Mapping {scenario}"
         parts = min(parts_of(task.shared[0].grid) for task in tasks)
         coverages = self.workspace.run(title, tasks, job.most_at_once, parts)

@@ -1,27 +1,55 @@
 """What the map stage makes, and what its steps share."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from nichecraft.arrays import Floats, Mask
 from nichecraft.files import file_stems
+from nichecraft.fitting.saved import SavedModel, loaded
 from nichecraft.maps.outlook import Change
-from nichecraft.maps.projection import Coverage, Wanted
+from nichecraft.maps.projection import MAPS_PER_PASS, Coverage, Wanted, project
 from nichecraft.maps.reach import Reach
 from nichecraft.maps.richness import Measure
 from nichecraft.maps.zones import ZoneAreas
+from nichecraft.periods import Period
 from nichecraft.phrases import in_words
-from nichecraft.predictors.futures import Future
+from nichecraft.predictors import Predictors
+from nichecraft.predictors.futures import Future, without_period
+from nichecraft.sampling.candidates import window_around
 from nichecraft.scale import SCALE_WORDS, Scale
 from nichecraft.stages.analysis import Modelled
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.study.settings import CURRENT, Study
 from nichecraft.workspace.folder import scenario_folder
+from nichecraft.workspace.workers import advance, spread
 from nichecraft.workspace.workspace import Workspace
 
 ALL_PATHWAYS = "all"
+
+
+@dataclass(frozen=True)
+class MapJob:
+    model: Path | SavedModel
+    wanted: Wanted
+    final: str | None = None
+    """The model to treat as the final one, if not that of the run."""
+
+    @property
+    def most_at_once(self) -> int:
+        """How many jobs like this can share one pass over the layers."""
+        return max(1, MAPS_PER_PASS // len(self.wanted.paths))
+
+
+def draw_maps(target: tuple[Predictors, bool], jobs: Sequence[MapJob]) -> list[Coverage]:
+    """`target` is the layers, and whether to compress."""
+    predictors, compress = target
+    models = [(loaded(job.model, job.final), job.wanted) for job in jobs]
+    return project(predictors, models, compress, advance.get(), spread.get())
 
 
 class Horizon(NamedTuple):
@@ -82,6 +110,28 @@ class Outlook:
 
 
 @dataclass(eq=False)
+class History:
+    """One species' range in each period of dated layers."""
+
+    periods: Sequence[Period]
+    areas: Floats
+    """As in `history.Measured`."""
+    intervals: Floats
+    is_mapped: Mask
+    """Whether a period's areas are of every cell, and not of a sample."""
+    trend: dict[str, float]
+    """Empty if the series is too short."""
+    trend_map: Path | None
+    maps: dict[str, dict[str, Path]]
+    """By earlier period and kind."""
+
+    @property
+    def ranges(self) -> Floats:
+        """NaN for a period in which the layers are empty all over the species' reach."""
+        return np.where(self.areas[:, 0] > 0, self.areas[:, 1], np.nan)
+
+
+@dataclass(eq=False)
 class Community:
     """The species added up, in one scenario or as the mean of those of a `horizon`."""
 
@@ -135,6 +185,7 @@ class RunMaps:
     maps: dict[str, dict[str, Projected]] = field(default_factory=dict)
     """By species and scenario."""
     outlooks: dict[str, Outlook] = field(default_factory=dict)
+    histories: dict[str, History] = field(default_factory=dict)
     communities: list[Community] = field(default_factory=list)
     """Today's, the scenarios', and then each consensus."""
     site_plan: SitePlan | None = None
@@ -155,6 +206,17 @@ class RunMaps:
             ensembles.setdefault(horizon, []).append(name)
         return ensembles
 
+    def series(self) -> dict[str, dict[str, str]]:
+        """The futures that name no pathway and differ only in period: by name, then by period."""
+        futures, found = (
+            {name: Future.named(name) for name in self.futures},
+            defaultdict[str, dict[str, str]](dict),
+        )
+        for name in sorted(futures, key=lambda name: futures[name].year or 0):
+            if futures[name].period and not futures[name].pathway:
+                found[without_period(name)][futures[name].period] = name
+        return {name: members for name, members in found.items() if len(members) > 1}
+
     def is_transfer(self, scenario: str, species: str | None = None) -> bool:
         """Whether a scenario is of another place than a species' range, or than all of them."""
         maps = [self.maps[name][scenario] for name in ([species] if species else self.maps)]
@@ -170,6 +232,9 @@ class RunMaps:
             one.corrected = (place(one.corrected[0]), one.corrected[1]) if one.corrected else None
         pooled = (one.maps for outlook in self.outlooks.values() for one in outlook.pooled)
         of_all: list[dict[Any, Path]] = [one.maps for one in self.communities]
+        for history in self.histories.values():
+            history.trend_map = history.trend_map and place(history.trend_map)
+            of_all += history.maps.values()
         if self.site_plan:
             of_all.append(self.site_plan.files)
         for paths in (*pooled, *of_all):
@@ -216,6 +281,14 @@ class MapStep:
         extent = self.modelled[species].extent
         assert extent, "only a table has none, and it has no maps"
         return extent.reach
+
+    def _target(self, species: str, whole: tuple[Predictors, bool]) -> tuple[Predictors, bool]:
+        """The layers to map, and whether to compress. Species that get `whole` share a pass."""
+        (layers, compress), area = whole, self.modelled[species].setup.area
+        # Layers of another place are mapped whole, since the area is not on them.
+        if self.study.maps.extent == "area" and area and self._reach(species).meets(layers.grid):
+            return layers.crop(window_around(area, layers.grid)), compress
+        return whole
 
     def _mapped_models(self, species: str) -> list[str]:
         """The final one first."""

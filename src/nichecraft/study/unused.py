@@ -71,6 +71,8 @@ def _conditions(study: "Study") -> Iterator[tuple[str, bool, str]]:
     yield "maps.start_year", has_rate, Message("needs", "`maps.dispersal_km_per_year`")
     for setting in ("next_sites.spacing_km", "next_sites.within"):
         yield setting, study.next_sites.count > 0, Message("needs", "`next_sites.count=N`")
+    for setting in ("maps.periods", "maps.trend"):
+        yield setting, study.maps.models != "none", Message("needs", "`maps.models=final`")
     yield "maps.zone_field", bool(study.maps.zones), Message("needs", "`maps.zones`")
     yield (
         "outliers.trees",

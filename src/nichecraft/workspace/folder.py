@@ -38,6 +38,7 @@ PERFORMANCE = OUTPUTS / "0_Model_performance"
 PROJECTION = OUTPUTS / "2_Projection"
 MODELS = OUTPUTS / "3_Models"
 SAMPLING = OUTPUTS / "4_Sampling"
+THROUGH_TIME = OUTPUTS / "7_Through_time"
 RICHNESS_FILE = OUTPUTS / "richness.csv"
 NEXT_SITES = {
     "table": OUTPUTS / "6_Next_sites/next_sites.csv",

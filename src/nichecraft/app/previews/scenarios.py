@@ -13,8 +13,9 @@ from nichecraft.study.settings import Study
 
 
 def scenarios_preview(previewer: Previewer, study: Study) -> Preview:
-    scenarios = previewer.inputs(study).scenarios
-    baselines = baselines_of(study, scenarios)
+    inputs = previewer.inputs(study)
+    scenarios = inputs.scenarios
+    baselines = baselines_of(study, scenarios, inputs.variables.periods)
     futures = {name: Future.named(name) for name in scenarios}
     rows = [
         {

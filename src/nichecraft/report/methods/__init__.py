@@ -76,6 +76,7 @@ PARAGRAPHS: tuple[tuple[Callable[[Run], str], ...], ...] = (
         validation.threshold_rule,
         maps.projection,
         maps.range_size,
+        maps.through_time,
         maps.change_measured,
         maps.sampling_error,
         maps.consensus,
@@ -104,7 +105,7 @@ SHAREABLE = {
     probability.calibration, probability.survey_data, probability.fitted_survey,
     probability.scoring,
     maps.projection, maps.range_size, maps.change_measured, maps.transfers, maps.novelty,
-    maps.sampling_error, maps.consensus, maps.variance,
+    maps.through_time, maps.sampling_error, maps.consensus, maps.variance,
     maps.spread, maps.overprediction, maps.richness, maps.next_sites,
 }  # fmt: skip
 

@@ -5,10 +5,11 @@ import numpy as np
 from nichecraft.maps.outlook import SOURCES
 from nichecraft.phrases import counted, in_words
 from nichecraft.predictors.futures import Future, pathway_title
-from nichecraft.report.futures import periods_of
+from nichecraft.report.futures import periods_in_words, periods_of
 from nichecraft.report.methods.probability import scales
 from nichecraft.report.methods.run import Run, sentences, span
 from nichecraft.results.finished import FinishedRun
+from nichecraft.stages.read.future_series import same_season
 from nichecraft.stages.read.layers import stated_static
 
 OVERPREDICTION = {
@@ -45,8 +46,11 @@ def scenarios_named(results: FinishedRun) -> str:
         source = f" from {in_words(models)}" if models else ""
         parts.append(
             f"{counted(len(placed), 'future')}{source} under {in_words(pathways)}, for "
-            f"{in_words(periods_of(ensembles))}"
+            f"{periods_in_words(periods_of(ensembles))}"
         )
+    for title, members in results.series().items():
+        placed += members.values()
+        parts.append(f"the scenario {title}".strip() + f" for {periods_in_words(list(members))}")
     listed = {*placed, *(results.baselines.get(name) for name in placed)}
     if others := [name for name in results.inputs.scenarios if name not in listed]:
         parts.append(f"the {'scenarios' if len(others) > 1 else 'scenario'} {in_words(others)}")
@@ -62,6 +66,27 @@ def range_size(run: Run) -> str:
     elif any(one.setup.area for one in run):
         where = f"the calibration area, or without one {where}"
     return f"The present range is the suitable ground inside {where}."
+
+
+def through_time(run: Run) -> str:
+    if not (histories := list(run.results.histories.values())):
+        return ""
+    periods = histories[0].periods
+    text = (
+        f"The present is {periods[-1]}, the latest period. With the same model and threshold, the "
+        f"range was measured in each of {counted(len(periods), 'period')}"
+    )
+    if not all(one.is_mapped.all() for one in histories):
+        text += ", on a random sample of cells where a period was not mapped"
+    if not any(one.trend for one in histories):
+        return f"{text}."
+    seasons = ", within each time of year" if periods[0].season else ""
+    mapped = ", and that of each cell's value was mapped" if histories[0].trend_map else ""
+    return (
+        f"{text}. Its trend is a least-squares slope{seasons}{mapped}. The slope's 95% interval "
+        "combines that of refitted models with the periods' scatter about the line, allowing for "
+        f"their autocorrelation {run.cite('Santer et al. 2000')}."
+    )
 
 
 def sampling_error(run: Run) -> str:
@@ -101,6 +126,8 @@ def change_measured(run: Run) -> str:
     if len(pairs) > 3 and all(models[one] == models[start] for one, start in pairs):
         text += ", comparing each climate model with its own baseline"
         text += "" if len(pairs) == len(results.futures) else " if it had one"
+    elif pairs and all(same_season(one, run.inputs.variables.periods) for one, _ in pairs):
+        text += ", comparing each future with the latest period of the same time of year"
     elif pairs:
         text += f", comparing {in_words(f'{one} with {start}' for one, start in pairs)}"
     if any(change.covered_share < 1 for change in changes):

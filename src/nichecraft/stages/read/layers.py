@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from nichecraft.errors import InputError, listing
 from nichecraft.fingerprints import skim_if_vast
@@ -18,7 +19,8 @@ from nichecraft.predictors.names import find_name, require_name
 from nichecraft.predictors.series import Timing
 from nichecraft.predictors.timeline import Timeline, mean_of
 from nichecraft.sample import Sample
-from nichecraft.stages.read.scenarios import scenario_sources
+from nichecraft.stages.read.future_series import as_futures, same_season
+from nichecraft.stages.read.scenarios import one_by_one, scenario_sources
 from nichecraft.study.settings import Study
 
 _PROBES = 300
@@ -58,23 +60,30 @@ def without_time(predictors: Predictors, study: Study) -> Predictors:
 
 def scenario_predictors(study: Study, name: str, sources: Rasters, today: Predictors) -> Predictors:
     static = today.select(require_name(one, today.names) for one in study.static).layers
+    matched = partial(
+        match_layers,
+        names=today.names,
+        categorical=today.categorical,
+        static=static,
+        if_lacking=_without_future(today),
+        meanings=today.meanings,
+        match_classes=study.layers.match_classes,
+        # Today's meanings hold no_data, less that of layers which are not used.
+        hints=replace(study.layers.hints(name), no_data={}),
+        climate_model=Future.named(name).climate_model,
+        nearest_period=study.layers.nearest_period,
+    )
     with _naming(name):
-        return match_layers(
-            sources,
-            today.names,
-            today.categorical,
-            static=static,
-            if_lacking=_without_future(today),
-            meanings=today.meanings,
-            match_classes=study.layers.match_classes,
-            # Today's meanings hold no_data, less that of layers which are not used.
-            hints=replace(study.layers.hints(name), no_data={}),
-            climate_model=Future.named(name).climate_model,
-        )
+        try:
+            return matched(sources)
+        except InputError as error:
+            if not study.dated or getattr(error.message, "code", "") != "layers_missing":
+                raise
+        return matched((), dated=sources)  # their names may hold dates, as today's do
 
 
 def checked_scenarios(study: Study, today: Predictors, records: Sample) -> dict[str, Predictors]:
-    probe, scenarios = records[:: len(records) // _PROBES + 1], {}
+    probe, scenarios = records[:: len(records) // _PROBES + 1], []
     for name, sources in scenario_sources(study, today).items():
         layers = scenario_predictors(study, name, sources, today)
         with _naming(name):
@@ -87,8 +96,11 @@ def checked_scenarios(study: Study, today: Predictors, records: Sample) -> dict[
                 check_units=study.maps.check_units,
                 today=today,
             )
-        scenarios[name] = replace(layers, notices=(*layers.notices, *notices))
-    return scenarios
+            layers = replace(layers, notices=(*layers.notices, *notices))
+            scenarios.append(as_futures(study, name, layers, today))
+    found = one_by_one(study, scenarios)
+    seasons = dict(filter(None, (same_season(name, today.periods) for name in found)))
+    return found | {name: replace(today.at(one), notices=()) for name, one in seasons.items()}
 
 
 def stated_static(study: Study, scenarios: Iterable[Predictors]) -> list[str]:

@@ -1,16 +1,18 @@
 """Which scenarios a study has, and what each is compared with."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nichecraft.errors import InputError, listing, unknown
 from nichecraft.files import file_stem
+from nichecraft.periods import Period
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.folders import rasters_under
-from nichecraft.predictors.futures import Future, futures_of
+from nichecraft.predictors.futures import Future, futures_of, in_period
+from nichecraft.stages.read.future_series import same_season
 from nichecraft.study.settings import Study
 
 MOST_SCENARIOS = 2000
@@ -30,7 +32,8 @@ def scenario_sources(study: Study, today: Predictors) -> dict[str, tuple[Any, ..
             is_own_baseline = future and future.is_baseline and future.climate_model
             if file.resolve() in todays and not is_own_baseline:
                 continue
-            if not future or not (future.is_placed or future.is_baseline):
+            may_have_axis = future and future.pathway and file.suffix.lower() in (".nc", ".nc4")
+            if not future or not (future.is_placed or future.is_baseline or may_have_axis):
                 unplaced.append(file.relative_to(folder.parent).as_posix())
                 continue
             model = spellings.setdefault(future.climate_model.casefold(), future.climate_model)
@@ -38,15 +41,8 @@ def scenario_sources(study: Study, today: Predictors) -> dict[str, tuple[Any, ..
             futures[future.name] = future
             found[future.name].append(file)
     if unplaced:
-        raise InputError.of(
-            "unplaced_futures",
-            "Which climate model, pathway and period is {files} of? The names do not say, or say "
-            "two things. Call each file or its folder something like MIROC6_ssp245_2041-2060 or "
-            "MIROC6_baseline, move it away, or give it a name with `scenarios.NAME=PATH`. "
-            "Unpack an archive that holds several.",
-            files=listing(unplaced, 4),
-        )
-    if study.scenario_folders and not any(future.is_placed for future in futures.values()):
+        raise _unplaced(unplaced)
+    if study.scenario_folders and all(future.is_baseline for future in futures.values()):
         raise InputError(f"There is no future in {listing(study.scenario_folders)}.")
     if len(found) > MOST_SCENARIOS:
         raise InputError(
@@ -59,14 +55,57 @@ def scenario_sources(study: Study, today: Predictors) -> dict[str, tuple[Any, ..
     return study.scenarios | {name: tuple(dict.fromkeys(found[name])) for name in in_order}
 
 
-def baselines_of(study: Study, scenarios: Collection[str]) -> dict[str, str]:
+def one_by_one(study: Study, series: Sequence[dict[str, Predictors]]) -> dict[str, Predictors]:
+    """The futures of all the scenarios, some of which had a time axis."""
+    names = [name for futures in series for name in futures]
+    if len(names) > MOST_SCENARIOS:
+        raise InputError(
+            f"The scenarios hold {len(names):,} futures; the limit is {MOST_SCENARIOS:,}."
+        )
+    stems = Counter(file_stem(name).casefold() for name in names)
+    if twice := dict.fromkeys(name for name in names if stems[file_stem(name).casefold()] > 1):
+        raise InputError(
+            f"Two scenarios give the future {listing(twice, 4)}. One with a time axis is named for "
+            "each of its periods, so rename it, or leave the other out."
+        )
+    of_folders = [name for name in names if _source_of(name, study.scenarios) is None]
+    futures = {name: Future.named(name) for name in of_folders}
+    if undated := [name for name, one in futures.items() if not (one.period or one.is_baseline)]:
+        raise _unplaced(undated)
+    return {name: layers for futures in series for name, layers in futures.items()}
+
+
+def _source_of(future: str, scenarios: Collection[str]) -> str | None:
+    """The scenario that it is, or is a period of."""
+    period = Future.named(future).period
+    of_series = (name for name in scenarios if period and in_period(name, period) == future)
+    return future if future in scenarios else next(of_series, None)
+
+
+def _unplaced(unplaced: list[str]) -> InputError:
+    return InputError.of(
+        "unplaced_futures",
+        "Which climate model, pathway and period is {files} of? The names do not say, or say "
+        "two things. Call each file or its folder something like MIROC6_ssp245_2041-2060 or "
+        "MIROC6_baseline, move it away, or give it a name with `scenarios.NAME=PATH`. "
+        "Unpack an archive that holds several.",
+        files=listing(unplaced, 4),
+    )
+
+
+def baselines_of(
+    study: Study, scenarios: Collection[str], periods: Sequence[Period]
+) -> dict[str, str]:
     """By scenario, the one that its change is measured from, if not from today."""
-    stated = study.maps.baselines
-    for name in (*stated, *stated.values(), *study.layers.scenario_times):
-        if name not in scenarios:
-            raise unknown("scenario", name, scenarios)
+    given = study.maps.baselines
+    named = {*given, *given.values(), *study.layers.scenario_times}
+    sources = {name: _source_of(name, named) for name in scenarios}
+    for name in sorted(named - {*sources.values(), *study.scenarios}):
+        raise unknown("scenario", name, scenarios)
+    stated = {name: given[source] for name, source in sources.items() if source in given}
+    seasons = {name: found[0] for name in scenarios if (found := same_season(name, periods))}
     if not study.scenario_folders:
-        return stated
+        return seasons | stated
     futures, own = {name: Future.named(name) for name in scenarios}, defaultdict(list)
     for name, future in futures.items():
         if future.is_baseline:
@@ -86,7 +125,7 @@ def baselines_of(study: Study, scenarios: Collection[str]) -> dict[str, str]:
                 name=name,
             )
         paired[name] = offered[0]
-    return paired | stated
+    return seasons | paired | stated
 
 
 def _root(folder: Path, study: Study) -> Path:

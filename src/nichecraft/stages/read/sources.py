@@ -43,7 +43,8 @@ def part_read(study: Study) -> Study:
         read["area"] = study.area
     if OCCUPANCY in study.models:
         read["detection"] = study.detection.model_copy(update={"estimate": "always"})
-    return Study.model_construct(**read, maps=Mapping(check_units=study.maps.check_units))
+    maps = Mapping(check_units=study.maps.check_units, baselines=study.maps.baselines)
+    return Study.model_construct(**read, maps=maps)
 
 
 def key_of_inputs(study: Study) -> str:
