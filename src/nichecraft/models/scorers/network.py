@@ -72,7 +72,9 @@ class Network(Stored, kind="network"):
 
     def __call__(self, layers: Floats) -> Floats:
         """Any layers after those that it was fitted on are passed over."""
-        layers, kin = layers[: self.ranks.predictors], _KIN.get({}).get(self)
+        if len(layers) > self.ranks.predictors:
+            layers = layers[: self.ranks.predictors]
+        kin = _KIN.get({}).get(self)
         total = kin.total_of(self, layers) if kin else None
         return (self.totals(self.output[None], layers)[0] if total is None else total).astype(float)
 
@@ -106,7 +108,7 @@ class _Kin:
         if self.scored is None:
             outputs = np.array([one.output for one in self.networks])
             self.scored = layers, network.totals(outputs, layers)
-        elif not np.array_equal(layers, self.scored[0]):
+        elif layers is not self.scored[0] and not np.array_equal(layers, self.scored[0]):
             return None
         return self.scored[1][self.networks.index(network)]
 
