@@ -12,15 +12,18 @@ from nichecraft.arrays import Array, Floats, Ints
 from nichecraft.fitting.replicates import Replicates
 from nichecraft.fitting.saved import SavedModel
 from nichecraft.geo.grid import OFF_GRID, Grid
-from nichecraft.maps.jury import Judge, Jury, has_values
+from nichecraft.maps.jury import has_values
 from nichecraft.maps.reach import Reach
 from nichecraft.maps.tiles import Output, Tile, render
 from nichecraft.maps.trends import Slopes, centred, seasons_of, years_of
+from nichecraft.metrics.intervals import t_95
 from nichecraft.predictors import Predictors
 from nichecraft.seeds import generator
 from nichecraft.storage import Stored
 
 _PROBES, _MOST_DARTS, _ROWS = 3000, 200_000, 50_000
+# Each map is summed up by its quantiles: this many for all the periods together.
+_QUANTILES = 50_000
 # A cell has a trend only if its periods spread this much, beside those of the whole series.
 _LEAST_SPREAD = 0.1
 
@@ -73,7 +76,7 @@ def sampled_histories(
         columns = [layers.names.index(name) for name in subject.model.inputs.names]
         part = np.ix_(cells.searchsorted(own.cells), np.array(columns))
         if has_values(today[part].T).any():
-            watches[number] = _Watch(layers, subject, own, part, today)
+            watches[number] = _Watch(layers, subject, own, part)
     for season in seasons_of(periods) if watches else ():
         for at, values in _period_by_period(layers, cells, today, season):
             for watch in watches.values():
@@ -107,42 +110,69 @@ class _Darts(NamedTuple):
 class _Watch:
     """One species' probes, and what they have shown so far."""
 
-    def __init__(
-        self, layers: Predictors, subject: Subject, darts: _Darts, part: Any, today: Floats
-    ) -> None:
+    def __init__(self, layers: Predictors, subject: Subject, darts: _Darts, part: Any) -> None:
         """`part` picks its own rows and columns from the values of all the species."""
-        self._hits, self._km2 = darts.hits, darts.hits * darts.km2_each
-        self._model, self._part = subject.model, part
-        self._resampling, fits = subject.replicates.resampling, subject.replicates.fits
-        self._judges: list[Judge] = [("fit", self._model.final), ("replicates", self._model.final)]
-        places = np.column_stack(layers.grid.centres(darts.cells))
-        today = self._derived(today)
-        self._jury = Jury(self._judges, self._model.fit, fits, places, self._km2, today)
-        self._years = centred(years_of(layers.periods), layers.periods)
-        self._areas, self._variances = np.zeros((len(self._years), 3)), np.zeros(len(self._years))
-        self.slopes = Slopes((1 + 2 * len(fits), len(places)))
-
-    def _derived(self, rows: Floats) -> Floats:
-        return self._model.derive(np.ascontiguousarray(rows[self._part].T))
+        self._model, self._darts, self._part = subject.model, darts, part
+        self._resampling = subject.replicates.resampling
+        self._fits = subject.model.fit, *subject.replicates.fits
+        self._places = np.array(layers.grid.centres(darts.cells))
+        self._periods, count = layers.periods, len(layers.periods)
+        self._years = centred(years_of(self._periods), self._periods)
+        self._areas, self._shares = np.zeros((count, 3)), np.zeros((count, len(self._fits)))
+        quantiles = max(min(_QUANTILES // count, 1000), 100)
+        self._quantiles = np.zeros((2 * len(self._fits) - 1, count, quantiles), np.float32)
+        self.slopes = Slopes((len(darts.cells),))
 
     def add(self, at: int, rows: Floats) -> None:
-        values = self._derived(rows)
-        known, (suitable, refitted) = has_values(values), self._jury.verdicts(values).values()
-        novel = suitable & self._model.is_novel(values)
-        self._areas[at] = np.array([known, suitable, novel]) @ self._km2
-        if known.any():
-            shares = refitted[0] @ self._km2 / self._areas[at, 0]
-            self._variances[at] = self._resampling.variance(shares)
-        self.slopes.add(self._years[at], np.vstack([suitable, *refitted]), known)
+        model, final = self._model, self._model.final
+        if not (known := has_values(rows[self._part].T)).any():
+            return
+        values, places = model.derive(rows[self._part][known].T.copy()), self._places[:, known]
+        scores = np.array(
+            [fit.predict(values, [final], lambda: places)[final] for fit in self._fits]
+        )
+        suitable = scores >= np.array([[fit.threshold(final)] for fit in self._fits])
+        hits, in_range = self._darts.hits[known], np.zeros(len(known))
+        parts = np.ones(len(hits)), suitable[0], suitable[0] & model.is_novel(values)
+        self._areas[at] = np.array(parts) @ hits * self._darts.km2_each
+        self._shares[at], in_range[known] = suitable @ hits / hits.sum(), suitable[0]
+        self.slopes.add(self._years[at], in_range, known)
+        errors = self._resampling.stretch * (scores[1:] - scores[1:].mean(axis=0))
+        maps = np.sort(
+            np.vstack([scores[0], scores[0] + errors, scores[0] - errors]).repeat(hits, 1)
+        )
+        count = self._quantiles.shape[-1]
+        self._quantiles[:, at] = maps[
+            :, ((np.arange(count) + 0.5) * hits.sum() / count).astype(int)
+        ]
 
     def found(self) -> Sampled:
-        cross, spread = self.slopes.cross, self.slopes.spread
-        if not (total := float(spread @ self._hits)):
-            return Sampled(Measured(self._areas, np.nan), self._variances, np.nan, np.nan)
-        slope, *refitted = (cross @ self._hits / total).tolist()
-        margin = float(self._resampling.margin(*np.reshape(refitted, (2, -1))))
-        error = float(np.sqrt((cross[0] - slope * spread) ** 2 @ self._hits)) / total
-        return Sampled(Measured(self._areas, slope), self._variances, margin, error)
+        cross, spread, hits = self.slopes.cross, self.slopes.spread, self._darts.hits
+        variances = self._resampling.variance(self._shares[:, 1:].T)
+        if not (total := float(spread @ hits)):
+            return Sampled(Measured(self._areas, np.nan), variances, np.nan, np.nan)
+        slope = float(cross @ hits) / total
+        error = float(np.sqrt((cross - slope * spread) ** 2 @ hits)) / total
+        return Sampled(Measured(self._areas, slope), variances, self._slope_margin(), error)
+
+    def _slope_margin(self) -> float:
+        """A threshold makes a bold range of the faintest preference, and refits that share most of
+        their records share that preference. So it is their maps that are moved a whole sampling
+        error each way, and not their slopes. What their thresholds add is counted as it is.
+        """
+        seen = np.flatnonzero(self._areas[:, 0])
+        periods = [self._periods[at] for at in seen]
+        years, (own, *moved) = centred(years_of(periods), periods), self._quantiles[:, seen]
+        share, *shares = self._shares[seen].mean(axis=0)
+
+        def slope(scores: Floats, share: float) -> float:
+            """Of the range that covers this share of the ground, in the mean over the periods."""
+            return (scores >= np.quantile(scores, 1 - share)).mean(axis=1) @ years / (years @ years)
+
+        of_maps = np.array([slope(one, share) for one in moved]) - slope(own, share)
+        of_thresholds = np.var([slope(own, one) for one in shares], ddof=1)
+        variance = of_maps @ of_maps / (len(moved) - 2) + of_thresholds
+        return t_95(self._resampling.groups) * float(np.sqrt(variance))
 
 
 def _probes(grid: Grid, subject: Subject, seed: int) -> _Darts:

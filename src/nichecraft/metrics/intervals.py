@@ -32,6 +32,11 @@ class Resampling(Stored, kind="resampling"):
     """The folds that were left out in turn, or the blocks that were redrawn."""
     is_bootstrap: bool = False
 
+    @property
+    def stretch(self) -> float:
+        """What makes a refit's departure from their mean as large as another sample's would be."""
+        return 1.0 if self.is_bootstrap else (self.refits - 1) / self.refits**0.5
+
     def variance(self, refitted: Floats, matched: Floats | None = None) -> Floats:
         """`matched` is the statistic again, with each refit's range made as large as the map's.
 
