@@ -12,7 +12,7 @@ from nichecraft.fitting.catalogue import SMALL_MODELS_PREFIX, TuningGrid, entry_
 from nichecraft.fitting.settings import Criterion, Tuning
 from nichecraft.models.base import SuitabilityModel, Training
 from nichecraft.models.default import JointPart
-from nichecraft.models.parameters import parameters_of, unfitted_copy
+from nichecraft.models.parameters import parameters_of, require_count, unfitted_copy
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Subset
 
@@ -67,14 +67,10 @@ def learner_for(
         if key not in settable:
             raise unknown(f"parameter of {name} called", key, settable)
     for key, value in parameters.items():
-        if isinstance(value, str) and isinstance(settable[key], int | float):
-            raise InputError.of(
-                "invalid",
-                "`parameters.{name}.{key}` cannot be the text '{value}'.",
-                name=name,
-                key=key,
-                value=value,
-            )
+        _require_usable(estimator, key, value, f"parameters.{name}.{key}")
+    for key, values in grid.items():
+        for value in values:
+            _require_usable(estimator, key, value, f"tuning.grid.{name}.{key}")
     if empty := [key for key, values in grid.items() if not values]:
         raise InputError(f"The tuning grid of {name} has no values for {listing(empty)}.")
     if grid and tuning.criterion == "aicc" and not hasattr(estimator, "aicc"):
@@ -94,6 +90,23 @@ def learner_for(
     return Learner(
         name, unfitted_copy(estimator, **parameters), grid, tuning.criterion, random, small
     )
+
+
+def _require_usable(estimator: Any, key: str, value: Any, setting: str) -> None:
+    if isinstance(value, str) and isinstance(parameters_of(estimator)[key], int | float):
+        raise InputError.of(
+            "invalid", "`{setting}` cannot be the text '{value}'.", setting=setting, value=value
+        )
+    if not isinstance(estimator, SuitabilityModel):
+        return
+    try:
+        unfitted_copy(estimator, **{key: value})._check_parameters()
+        if key == "cv" and isinstance(value, int | float):
+            require_count(key, value, 2)
+    except InputError as error:
+        raise InputError.of(
+            "invalid", "`{setting}` cannot be used: {why}", setting=setting, why=error.message
+        ) from error
 
 
 def settable_in(estimator: Any) -> dict[str, Any]:

@@ -70,6 +70,9 @@ class SuitabilityModel:
 
     categorical: Categorical
 
+    def _check_parameters(self) -> None:
+        """Refuse what no data could be fitted with. A study asks before it reads any."""
+
     def _fit(self, training: Training) -> Scorer:
         raise NotImplementedError
 
@@ -85,6 +88,7 @@ class SuitabilityModel:
         sample_weight
             Weights count as repeats, so keep their mean near 1.
         """
+        self._check_parameters()
         self.scorer_ = self._fit(self._checked(X, y, sample_weight))
         return self
 
@@ -98,6 +102,7 @@ class SuitabilityModel:
         rng
             Seeds the model, if it draws at random.
         """
+        self._check_parameters()
         self.categorical = np.flatnonzero(training.categorical).tolist()
         if hasattr(self, "random_state"):
             self.random_state: RandomState = int(rng.integers(2**31 - 1))

@@ -128,8 +128,10 @@ class Mahalanobis(_Envelope):
         self.to = to
         self.categorical = categorical
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_choice("to", self.to, ("centre", "nearest"))
+
+    def _fit(self, training: Training) -> Scorer:
         encoding = standardised(training)
         features, weight = encoding(training.X.T), training.weight
         # Whitening all rows first drops the directions that duplicated columns leave empty.

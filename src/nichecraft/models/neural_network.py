@@ -53,9 +53,11 @@ class NeuralNetwork(SuitabilityModel):
         self.categorical = categorical
         self.random_state = random_state
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_count("units", self.units)
         require_positive("decay", self.decay, or_zero=True)
+
+    def _fit(self, training: Training) -> Scorer:
         encoding = standardised(training)
         inputs = np.vstack([np.ones(len(training.X)), encoding(training.X.T)])
         response, weight = training.present.astype(np.float64), training.balanced_weight()

@@ -59,9 +59,11 @@ class GaussianProcess(SuitabilityModel):
         self.categorical = categorical
         self.random_state = random_state
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_positive("smoothness", self.smoothness)
         require_count("inducing_points", self.inducing_points)
+
+    def _fit(self, training: Training) -> Scorer:
         encoding, presences = standardised(training), training.rows(training.present)
         _, spread = mean_and_spread(encoding(presences.X.T).T, presences.weight)
         lengths = self.smoothness * np.where(encoding.is_class, _CLASS_SPREAD, spread)

@@ -75,11 +75,14 @@ class SVM(SuitabilityModel):
         self.categorical = categorical
         self.random_state = random_state
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_positive("cost", self.cost)
+        if self.gamma is not None:
+            require_positive("gamma", self.gamma)
+
+    def _fit(self, training: Training) -> Scorer:
         encoding = standardised(training, dummy_codes(training))
         gamma = 1 / max(len(encoding), 1) if self.gamma is None else self.gamma
-        require_positive("gamma", gamma)
         encoding = replace(encoding, scale=encoding.scale * np.sqrt(gamma))
         features, present, weight = encoding(training.X.T), training.present, training.weight
         share = np.average(present, weights=weight)

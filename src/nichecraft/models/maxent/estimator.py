@@ -179,8 +179,23 @@ class Maxent(SuitabilityModel):
             X = X[list(self._names)]
         return super()._layers(X)
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_positive("multiplier", self.multiplier)
+        classes = str(self.features).lower()
+        if self.features != "auto" and (not classes or set(classes) - set(FEATURE_CLASSES)):
+            raise InputError(
+                f"Maxent's features must be 'auto' or letters from '{FEATURE_CLASSES}', "
+                f"not {self.features!r}."
+            )
+        self._check_output(self.output)
+
+    def _check_output(self, output: Output) -> None:
+        if output not in get_args(Output):
+            raise unknown("Maxent output", output, get_args(Output))
+        if not 0 < self.prevalence < 1:
+            raise InputError(f"Maxent's prevalence must lie inside 0..1, not {self.prevalence}.")
+
+    def _fit(self, training: Training) -> Scorer:
         self.feature_classes_ = self._classes(training.weight[training.present].sum())
         candidates = CandidateFeatures(training, self.feature_classes_, self.multiplier)
         solution = solve(candidates, self._tolerance)
@@ -210,19 +225,10 @@ class Maxent(SuitabilityModel):
     def _classes(self, presences: float) -> str:
         if self.features == "auto":
             return automatic_classes(presences)
-        classes = str(self.features).lower()
-        if not classes or set(classes) - set(FEATURE_CLASSES):
-            raise InputError(
-                f"Maxent's features must be 'auto' or letters from '{FEATURE_CLASSES}', "
-                f"not {self.features!r}."
-            )
-        return classes
+        return str(self.features).lower()
 
     def _scorer(self, output: Output) -> Scorer:
-        if output not in get_args(Output):
-            raise unknown("Maxent output", output, get_args(Output))
-        if not 0 < self.prevalence < 1:
-            raise InputError(f"Maxent's prevalence must lie inside 0..1, not {self.prevalence}.")
+        self._check_output(output)
         lambdas, names = self.lambdas_, self._names
         if output == "cloglog":
             return lambdas.scorer(names, "cloglog", lambdas.entropy, self.clamp)

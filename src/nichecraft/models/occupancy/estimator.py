@@ -102,12 +102,15 @@ class Occupancy(SuitabilityModel):
                 "An occupancy model needs repeat visits to sites where the species was found."
             )
         training = self._checked(X, found.astype(int), weight)
+        self._check_parameters()
         self.scorer_ = self._fit(replace(training, visits=visits[weight > 0]))
         return self
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_choice("curved", self.curved, (True, False))
         require_positive("penalty", self.penalty, or_zero=True)
+
+    def _fit(self, training: Training) -> Scorer:
         visits = training.visits
         if visits is None:
             raise TooFewRecords("an occupancy model needs repeat visits, with their non-detections")

@@ -55,8 +55,10 @@ class GAM(SuitabilityModel):
         self.basis_size = basis_size
         self.categorical = categorical
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_count("basis_size", self.basis_size, 3)
+
+    def _fit(self, training: Training) -> Scorer:
         rows, predictors = training.X.shape
         parts = [_Smooth(training, predictor, self.basis_size) for predictor in range(predictors)]
         lines = [feature for part in parts for feature in part.line]

@@ -21,6 +21,8 @@ from nichecraft.models.scorers.base import Scorer
 Degrees = tuple[int, ...]
 _SEARCH_TOLERANCE = 1e-7
 
+DEGREES = (1, 2)
+
 
 class GLM(SuitabilityModel):
     """Logistic regression with a line or a parabola for each predictor.
@@ -69,8 +71,11 @@ class GLM(SuitabilityModel):
         self.aic = aic
         self.categorical = categorical
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_choice("aic", self.aic, ("weighted", "rounded"))
+        require_choice("degree", self.degree, DEGREES)
+
+    def _fit(self, training: Training) -> Scorer:
         ladders = Ladders(training, self.degree)
         degrees, start = ladders.highest, None
         if self.stepwise:
@@ -88,7 +93,6 @@ class Ladders:
     """Each predictor's features, in the order in which a rising degree adds them."""
 
     def __init__(self, training: Training, degree: int) -> None:
-        require_choice("degree", degree, (1, 2))
         self.features: list[Feature] = []
         owners, rungs, highest = [0], [0], []
         for predictor, categorical in enumerate(training.categorical):

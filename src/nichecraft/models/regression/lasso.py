@@ -74,6 +74,10 @@ class Lasso(SuitabilityModel):
         self.categorical = categorical
         self.random_state = random_state
 
+    def _check_parameters(self) -> None:
+        if self.penalty is not None:
+            require_positive("penalty", self.penalty)
+
     def _fit(self, training: Training) -> Scorer:
         features = [indicator(training, *dummy) for dummy in dummy_codes(training)]
         for predictor in np.flatnonzero(~training.categorical):
@@ -82,7 +86,6 @@ class Lasso(SuitabilityModel):
         whole = _Fits(design, training.present, weight[None])
         self.cv_deviance_: Floats = np.zeros(0)
         if self.penalty is not None:
-            require_positive("penalty", self.penalty)
             self.penalty_ = float(self.penalty)
         else:
             penalties, step = whole.largest_penalty() * _PATH, _UNVALIDATED_STEP

@@ -67,8 +67,10 @@ class MARS(SuitabilityModel):
         self.categorical = categorical
         self.random_state = random_state
 
-    def _fit(self, training: Training) -> Scorer:
+    def _check_parameters(self) -> None:
         require_count("max_terms", self.max_terms, 2)
+
+    def _fit(self, training: Training) -> Scorer:
         whole = _Pruned(training, self.balanced, self.max_terms)
         rng = self._rng()
         _, tuning = rows_to_tune_on(self.cv, training, rng)

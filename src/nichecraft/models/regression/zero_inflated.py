@@ -7,8 +7,9 @@ from scipy.optimize import minimize_scalar
 
 from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, SuitabilityModel, Training
+from nichecraft.models.parameters import require_choice
 from nichecraft.models.regression.design import additive
-from nichecraft.models.regression.glm import Ladders
+from nichecraft.models.regression.glm import DEGREES, Ladders
 from nichecraft.models.regression.logistic import WEAK_RIDGE, Logistic, LogisticFit
 from nichecraft.models.scorers.base import Scorer
 
@@ -52,6 +53,9 @@ class ZeroInflatedGLM(SuitabilityModel):
         self.degree = degree
         self.balanced = balanced
         self.categorical = categorical
+
+    def _check_parameters(self) -> None:
+        require_choice("degree", self.degree, DEGREES)
 
     def _fit(self, training: Training) -> Scorer:
         ladders = Ladders(training, self.degree)

@@ -92,13 +92,25 @@ class BoostedTrees(SuitabilityModel):
         self.categorical = categorical
         self.random_state = random_state
 
+    def _check_parameters(self) -> None:
+        if self.trees is not None:
+            require_count("trees", self.trees)
+        if self.splits is not None:
+            require_count("splits", self.splits)
+            require_at_most("splits", self.splits, MOST_PILES - 1)
+        require_count("min_leaf", self.min_leaf)
+        for name in ("learning_rate", "bag_fraction"):
+            require_positive(name, getattr(self, name))
+            require_at_most(name, getattr(self, name), 1)
+        if (rate := self.learning_rate) < _LEAST_RATE:
+            raise InputError(f"learning_rate must be at least {_LEAST_RATE}, not {rate}.")
+
     def _fit(self, training: Training) -> Trees:
         rng = self._rng()
         booster = self._booster(training, rng)
         step = max(1, round(_STEP / self.learning_rate))
         self.cv_deviance_: Floats = np.empty(0)
         if self.trees is not None:
-            require_count("trees", self.trees)
             self.trees_ = self.trees
         elif folds := inner_folds(self.cv, training, rng):
             self.cv_deviance_ = _search(booster, folds, step)
@@ -112,15 +124,7 @@ class BoostedTrees(SuitabilityModel):
     def _booster(self, training: Training, rng: np.random.Generator) -> Booster:
         rarer = np.bincount(training.present).min()
         splits = (1 if rarer < _FEW_PRESENCES else 5) if self.splits is None else self.splits
-        require_count("splits", splits)
-        require_at_most("splits", splits, MOST_PILES - 1)
-        require_count("min_leaf", self.min_leaf)
-        for name in ("learning_rate", "bag_fraction"):
-            require_positive(name, getattr(self, name))
-            require_at_most(name, getattr(self, name), 1)
         rate = float(self.learning_rate)
-        if rate < _LEAST_RATE:
-            raise InputError(f"learning_rate must be at least {_LEAST_RATE}, not {rate}.")
         return Booster(training, int(splits), rate, self.bag_fraction, int(self.min_leaf), rng)
 
 

@@ -46,13 +46,15 @@ class Forest(SuitabilityModel):
             self.out_of_bag_: Floats = suitability
         return self
 
-    def _fit(self, training: Training) -> Trees:
+    def _check_parameters(self) -> None:
         for name, value in parameters_of(self).items():
-            if name not in ("categorical", "random_state", "candidates"):
-                require_count(name, value)
+            if name in ("categorical", "random_state") or (name == "candidates" and value is None):
+                continue
+            require_count(name, value)
+
+    def _fit(self, training: Training) -> Trees:
         usual = math.isqrt(training.X.shape[1])
         candidates = usual if self.candidates is None else self.candidates
-        require_count("candidates", candidates)
         presences = int(training.present.sum())
         plan = self._plan(presences, len(training.X) - presences, candidates)
         forest, self.out_of_bag_ = grow_forest(training, self.trees, plan, self._rng())
@@ -212,8 +214,11 @@ class ShallowForest(Forest):
         self.categorical = categorical
         self.random_state = random_state
 
-    def _plan(self, presences: int, background: int, candidates: int) -> TreePlan:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         require_at_most("depth", self.depth, 7)
+
+    def _plan(self, presences: int, background: int, candidates: int) -> TreePlan:
         min_split = min(11, presences + background)
         return TreePlan(
             HELLINGER, presences, background, candidates, min_split=min_split, depth=self.depth
