@@ -9,6 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from nichecraft import Study
+from nichecraft.app.project import Project
+from nichecraft.app.work import run_job
 from nichecraft.simulate import virtual_world
 
 PATIENCE_MS = 120_000
@@ -69,6 +71,41 @@ class User:
         with self.page.expect_navigation():
             self.page.get_by_role("button", name=name, exact=True).first.click()
         self.wait()
+
+    def undo(self, move="Undo"):
+        with self.page.expect_navigation():
+            self.page.locator("#undo").get_by_role("button", name=move).click()
+        self.wait()
+
+    def redo(self):
+        self.undo("Redo")
+
+    def reload(self):
+        self.page.reload()
+        self.wait()
+
+    def in_another_tab(self):
+        other = User(self.page.context.new_page())
+        other.page.goto(self.page.url)
+        other.wait()
+        return other
+
+    def control(self, setting):
+        return self.page.locator(f'[name="{setting}"]')
+
+    def ticked(self, setting):
+        return self.control(setting).evaluate_all(
+            "all => all.filter(one => one.checked).map(one => one.value)"
+        )
+
+    def remove_on_the_map(self):
+        """The row of a record in the middle of the map."""
+        self.page.locator(".map").click()
+        remove = self.page.locator(".leaflet-popup [data-review=remove]").first
+        row = int(remove.get_attribute("data-row"))
+        remove.click()
+        self.wait()
+        return row
 
     def field(self, setting):
         field = self.page.locator(f'.field[data-setting="{setting}"]')
@@ -169,21 +206,63 @@ def simulated(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def project(simulated, tmp_path):
-    """The folder of a study that is quick to run."""
-    study = Study(
+def quick_study(simulated):
+    return Study(
         records=simulated / "records.csv",
         predictors=simulated / "env",
         species="Virtual species 1",
         models="maxent_lq",
+        workers=1,
     )
-    study.save(tmp_path / "project/study.toml")
-    return tmp_path / "project"
 
 
 @pytest.fixture
-def at_project(user, app, project):
-    user.visit(app, f"{app.open(project)}/project")
-    user.wait()
-    return user
+def project(simulated, tmp_path):
+    """The folder of a study that is quick to run."""
+    quick_study(simulated).save(tmp_path / "project/study.toml")
+    return tmp_path / "project"
+
+
+@pytest.fixture(scope="session")
+def first_run(simulated, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first_run")
+    study = quick_study(simulated).changed(
+        models="maxent_lq,glm",
+        final_model="maxent_lq",
+        scenarios={"later": simulated / "env"},
+        sampling={"count": 500},
+    )
+    study.save(folder / "study.toml")
+    run_job(lambda stage, share: None, Project(folder).study)
+    return folder
+
+
+@pytest.fixture
+def finished(first_run, project):
+    """The same project, as if the app had run it with two models and a scenario."""
+    return shutil.copytree(first_run, project, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def saved(project):
+    """Reads the project's study file."""
+    return lambda: Study.load(project / "study.toml")
+
+
+@pytest.fixture
+def at(user, app, project):
+    """Opens a step of the project, after any changes to its study."""
+
+    def open_step(step, **changes):
+        if changes:
+            Study.load(project / "study.toml", **changes).save(project / "study.toml")
+        user.visit(app, f"{app.open(project)}/{step}")
+        user.wait()
+        return user
+
+    return open_step
+
+
+@pytest.fixture
+def at_project(at):
+    return at("project")

@@ -121,9 +121,9 @@ def test_a_bad_file_is_explained_beside_its_field_and_can_be_mended(user, app, s
     expect(user.page.locator(".error:visible")).to_have_count(0)
 
 
-def test_a_run_can_be_cancelled_and_run_again(at_project, project):
-    user, page = at_project, at_project.page
-    user.go("models")
+def test_a_run_can_be_cancelled_and_run_again(at, project):
+    user = at("models")
+    page = user.page
     user.set("evaluation.null_test", "always")
     user.set("evaluation.null_replicates", "9999")
     user.press("Run")
@@ -136,11 +136,9 @@ def test_a_run_can_be_cancelled_and_run_again(at_project, project):
     user.see_results()
 
 
-def test_a_restart_keeps_results_drafts_and_undo_and_marks_what_is_stale(start_app, user, project):
-    page, first = user.page, start_app(project)
+def test_a_restart_keeps_results_drafts_and_undo_and_marks_what_is_stale(start_app, user, finished):
+    page, project, first = user.page, finished, start_app(finished)
     page.goto(first.url)
-    user.wait()
-    user.press("Run")
     user.see_results()
     user.go("folds")
     user.set("partition.folds", "3")

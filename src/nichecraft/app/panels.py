@@ -78,7 +78,7 @@ def _planned(project: Project, study: Study, view: views.View | None) -> dict[st
     """The scenarios as they were understood, until a run has mapped them."""
     if not (study.scenarios or study.scenario_folders) or project.is_busy:
         return {}
-    if view and _OF_SCENARIOS.isdisjoint(view.changed_in(study)):
+    if view and _OF_SCENARIOS.isdisjoint(one.split(".")[0] for one in view.changed_in(study)):
         return {}
     preview = scenarios_preview(project.previewer, study)
     tables = [table_of(table) for table in preview.tables.values()]

@@ -64,8 +64,12 @@ class View(Stored, kind="app_view"):
 
 
 def basis_of(study: Study) -> dict[str, str]:
-    settings = choices_in(study)
-    del settings["workers"], settings["scheduler"]
+    settings = {}
+    for name, value in choices_in(study).items():
+        if Study.group_of(name):  # its settings may be on several steps
+            settings |= {f"{name}.{key}": one for key, one in value.items()}
+        elif name not in ("workers", "scheduler"):
+            settings[name] = value
     if study.out:
         recall(study.out)
     files, keys = files_named(study), Keys()

@@ -85,11 +85,14 @@ function showError(message, setting = "") {
   beside.scrollIntoView({ block: "nearest" });
 }
 
-function showState({ error, setting, file, drafted, stale }) {
+function showState({ error, setting, file, drafted, stale, unapplied }) {
   showError(error, error && fieldOf(setting) ? setting : file);
   if (stale) $("#stale").hidden = stale === "0";
+  if (unapplied !== undefined) {
+    for (const link of $$("[data-step]")) $(".drafted", link).hidden = !unapplied.split(" ").includes(link.dataset.step);
+  }
   if (!drafted) return;
-  for (const part of $$("[data-if-drafted], [aria-current] .drafted")) part.hidden = drafted === "0";
+  for (const part of $$("[data-if-drafted]")) part.hidden = drafted === "0";
   for (const part of $$("[data-unless-drafted]")) part.hidden = drafted === "1";
 }
 
