@@ -171,15 +171,17 @@ def shape(bench: Bench) -> Iterator[Row]:
 
 
 def community_map(bench: Bench) -> Iterator[Row]:
+    folder = large_study(bench.scratch / "large")
+    community = folder / "community.csv", "--predictors", folder / "coarse"
+    briefly = "maps.models=none", "evaluation.null_test=never", "partition.folds=2"
+
     def seconds(release: Release) -> float:
         fitted = replace(release, out=release.out.with_suffix(".fitted"))
-        briefly = "--set", "evaluation.null_test=never", "--set", "partition.folds=2"
-        fitted.afresh("run", *bench.large("community.csv"), "--set", "maps.models=none", *briefly)
-        fifth = large_study(bench.scratch / "large") / "fifth"
-        return release.afresh("predict", fitted.out, "--predictors", fifth).cpu_s
+        fitted.afresh("run", *community, *(f"--set={setting}" for setting in briefly))
+        return release.afresh("predict", fitted.out, "--predictors", folder / "corner").cpu_s
 
     bench.compile_for("run", *bench.simulated(3, 600))
-    yield bench.row("predict, 24 species on 5 million cells", seconds)
+    yield bench.row("predict, 24 species on a million cells", seconds)
 
 
 def many_layers(bench: Bench) -> Iterator[Row]:
