@@ -195,23 +195,22 @@ def _about_periods(predictors: Predictors) -> str:
 def _thumbnails(predictors: Predictors, titles: Titles) -> Sheet:
     shown = replace(predictors, layers=predictors.layers[:_MOST_LAYERS_DRAWN])
     grid, _, values = lattice_of(shown, _THUMBNAIL_SIDE)
-    maps = tuple(
-        _thumbnail(Map(titles.label(layer.name), grid, own.reshape(grid.height, -1)), layer)
-        for layer, own in zip(shown.layers, values, strict=True)
-    )
+    maps: list[Map] = []
+    for layer, own in zip(shown.layers, values, strict=True):
+        drawn = Map(titles.label(layer.name), grid, own.reshape(grid.height, -1))
+        maps.append(_in_classes(drawn, layer, maps) if layer.categorical else drawn)
     caption = f"The predictors round the records, at up to {_THUMBNAIL_SIDE} cells across."
-    return Sheet("predictors", caption, maps)
+    return Sheet("predictors", caption, tuple(maps))
 
 
-def _thumbnail(drawn: Map, layer: Layer) -> Map:
-    """Classes have no order, so they get no ramp."""
-    values = np.asarray(drawn.values)
-    if not layer.categorical:
-        return drawn
+def _in_classes(drawn: Map, layer: Layer, earlier: list[Map]) -> Map:
+    """Classes have no order, so they get no ramp. In a figure, all layers share one legend."""
+    values, taken = np.asarray(drawn.values), [shade for one in earlier for _, shade in one.classes]
     codes = np.unique(values[np.isfinite(values)])
     if not 0 < len(codes) <= _MOST_CLASSES_DRAWN:
         return drawn
-    labels = [dict(layer.meaning.classes).get(code, f"{code:g}") for code in codes]
-    classes = tuple(zip(labels, distinct(len(codes)), strict=True))
+    names = dict(layer.meaning.classes)
+    labels = [f"{layer.name}: {names.get(code, f'{code:g}')}" for code in codes]
+    classes = tuple(zip(labels, distinct(len(codes), taken), strict=True))
     places = np.where(np.isfinite(values), codes.searchsorted(values), np.nan)
     return replace(drawn, values=places, palette="classes", classes=classes)
