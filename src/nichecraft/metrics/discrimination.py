@@ -146,19 +146,18 @@ def boyce_of(counts: Counts, version: Literal["ecospat", "flexsdm"] = "ecospat")
         starts = low + np.arange(100) * (high - low - width) / 100
         found, others = counts.in_windows(starts, width, "right")
         expected, share = found + others, counts.presences / (counts.presences + counts.absences)
-        ratio: Floats = (found[expected > 0] / expected[expected > 0] / share).round(10)
-        ratio = ratio[ratio != np.append(ratio[1:], 1)]
+        every = (found[expected > 0] / expected[expected > 0] / share).round(10)
+        ratio: Floats = every[every != np.append(every[1:], 1)]
     else:
         starts = np.linspace(low, high + np.finfo(float).eps - width, 101)
         found, expected = counts.in_windows(starts, width, "left")
         ratio = (found / np.where(expected > 0, expected, 0.5))[found > 0]
-    steps = np.arange(len(ratio), dtype=np.float64)
-    return _correlation(steps, mean_ranks(ratio), None) if len(ratio) > 1 else np.nan
+    return spearman(np.arange(len(ratio)), ratio) if len(ratio) > 1 else np.nan
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float:
     """Rank correlation."""
-    return _correlation(mean_ranks(first), mean_ranks(second), None)
+    return _correlation(mean_ranks(first).ravel(), mean_ranks(second).ravel(), None)
 
 
 def mean_ranks(values: ArrayLike) -> Floats:
