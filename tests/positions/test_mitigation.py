@@ -13,12 +13,12 @@ from nichecraft.geo.sphere import METRES_PER_DEGREE, distance_m
 from nichecraft.metrics.discrimination import spearman
 from nichecraft.models import Maxent
 from nichecraft.positions import Positioning, mitigate, precise_test_rows, surroundings_of
-from nichecraft.positions.likelihood import fit_density
 from nichecraft.positions.mitigation import precision_weights
 from nichecraft.positions.settings import PositionMethod
 from nichecraft.positions.surroundings import cells_within, few_of_each
 from nichecraft.predictors import read_predictors
 from nichecraft.sample import Evidence, Sample, Variables
+from nichecraft.sampling.density import fit_density
 from nichecraft.sampling.training import TrainingRows
 from nichecraft.simulate import record, virtual_landscape, virtual_observers, virtual_species
 

@@ -13,9 +13,9 @@ from nichecraft.errors import InputError
 from nichecraft.fingerprints import cached_until_changed
 from nichecraft.geo.crs import LONLAT, transform
 from nichecraft.geo.sphere import metres_of, unit_vectors
-from nichecraft.positions.likelihood import fit_points
 from nichecraft.predictors import read_one_layer
 from nichecraft.predictors.folders import RASTER_SUFFIXES
+from nichecraft.sampling.density import fit_points
 
 _VERTICES = 1_000_000
 # Wide enough, on standardised distances, to leave the estimate that of maximum likelihood.

@@ -16,11 +16,11 @@ from nichecraft.geo.grid import Grid
 from nichecraft.messages import Message, joined
 from nichecraft.phrases import counted
 from nichecraft.positions import is_imprecise, radii_of
-from nichecraft.positions.likelihood import fit_density
 from nichecraft.positions.radii import radius_in_cells
 from nichecraft.positions.space import at_random
 from nichecraft.positions.surroundings import cells_within, few_of_each, numbered
 from nichecraft.sample import Sample
+from nichecraft.sampling.density import fit_density
 
 RADIUS = Check("position", "radius")
 EFFECT = Check("position", "position_effect")

@@ -12,12 +12,12 @@ from nichecraft.figures import Plot, Series
 from nichecraft.metrics.discrimination import mean_ranks, spearman
 from nichecraft.partitions import Partition
 from nichecraft.positions import Positioning
-from nichecraft.positions.likelihood import Basis, fit_points
 from nichecraft.positions.space import Space, at_random, available
 from nichecraft.predictors import Predictors
 from nichecraft.records import Outcome
 from nichecraft.sample import Evidence, Sample
 from nichecraft.sampling.area import Area
+from nichecraft.sampling.density import Basis, fit_points
 from nichecraft.seeds import generator
 from nichecraft.visits import Visits
 

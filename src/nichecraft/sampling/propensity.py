@@ -3,7 +3,8 @@
 import numpy as np
 
 from nichecraft.arrays import Floats
-from nichecraft.sample import Evidence, Sample
+from nichecraft.sample import Evidence
+from nichecraft.sampling.density import Basis, fit_points
 from nichecraft.sampling.drawing import condense
 from nichecraft.sampling.smoothing import totals
 from nichecraft.sampling.territory import Sites
@@ -24,14 +25,19 @@ def propensities(
     """
     reports, own = land.reports, Reports.of(evidence.records)
     found = totals(own.observer, None, observers)
-    presences = evidence.records[own.rows[rng.permutation(own.site)[:_PILOT_ROWS]]]
-    layers = land.layers()
+    X = land.layers().T
+    basis = Basis.of(
+        X[:: len(X) // _PILOT_ROWS + 1], evidence.variables.is_categorical, flexible=False
+    )
+    at_presences = evidence.records.X[own.rows[rng.permutation(own.site)[:_PILOT_ROWS]]]
+    features, presences, pilot = basis(X, np.float32), basis(at_presences, np.float32), None
     propensity, shape = np.ones(observers), float(_SHAPES[-1])
     for _ in range(_ROUNDS):
         effort = land.spread(reports.counts(propensity[reports.observer]))
         rows, weight = condense(effort, _PILOT_ROWS, rng)
-        pilot = Sample.join(presences, land.sample(rows).as_background(weight))
-        intensity = _intensity(pilot, evidence, layers, rng)
+        pilot = fit_points(features.T.take(rows, axis=1).T, weight, presences, start=pilot)
+        log_intensity = features @ pilot.astype(np.float32)
+        intensity = np.exp(log_intensity - log_intensity.max(), dtype=np.float64)
         expected = totals(reports.observer, land.gather(intensity)[reports.site], observers)
         named = np.flatnonzero(expected[1:] > 0) + 1
         if not found[named].any():
@@ -51,14 +57,3 @@ def likeliest_shape(found: Floats, expected: Floats) -> float:
     likelihood = of_counts.sum(axis=1)
     likelihood -= ((found + shape) * np.log1p(expected / shape)).sum(axis=1)
     return float(_SHAPES[likelihood.argmax()])
-
-
-def _intensity(
-    pilot: Sample, evidence: Evidence, layers: Floats, rng: np.random.Generator
-) -> Floats:
-    from nichecraft.models.base import Training
-    from nichecraft.models.maxent.estimator import Maxent
-
-    variables, X = evidence.variables, pilot.X.astype(np.float64)
-    training = Training(X, pilot.present, pilot.weight, variables.is_categorical, variables.names)
-    return Maxent(features="lq", output="raw").fit_training(training, rng).scorer_(layers)

@@ -134,8 +134,9 @@ def _convolve(
             for col in range(width):
                 line[col] = line[2 * width + col] = middle[col]
         target = out[row * width :]
-        for shift in range(1 - across.shape[1], across.shape[1]):
-            tap, source = across[row, abs(shift)], line[width + shift :]
+        for shift in range(across.shape[1]):
+            tap = across[row, shift] * np.float32(1 if shift else 0.5)
+            left, right = line[width - shift :], line[width + shift :]
             if tap > 0:
                 for col in range(width):
-                    target[col] += tap * source[col]
+                    target[col] += tap * (left[col] + right[col])
