@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import safetensors
 import safetensors.numpy
+from isal import isal_zlib
 
 from nichecraft.arrays import Array
 from nichecraft.errors import InputError
@@ -50,43 +51,25 @@ def save(value: Stored, path: Path) -> None:
 
 
 def saved_and_loaded(value: StoredType, path: Path) -> StoredType:
-    """Save it in little room, and give what loading would: tuples for lists, and plain numbers."""
+    """Save it compressed, and give what loading would: tuples for lists, and plain numbers."""
     arrays: dict[str, Array] = {}
     content = json.dumps(_encode(value, arrays))
-    packed, originals = _packed(arrays)
-    _write(f'{{"packed": {json.dumps(originals)}, "value": {content}}}', packed, path)
+    large = {name: array for name, array in arrays.items() if array.size >= _LEAST_TO_PACK}
+    packed = {
+        name: np.frombuffer(isal_zlib.compress(array.data, 1), np.uint8)
+        for name, array in large.items()
+    }
+    forms = json.dumps({name: (array.dtype.str, array.shape) for name, array in large.items()})
+    _write(f'{{"packed": {forms}, "value": {content}}}', arrays | packed, path)
     return _decode(json.loads(content), arrays)
-
-
-def _packed(arrays: dict[str, Array]) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The arrays without repeats, and for each that changed, its source, type and shape."""
-    packed: dict[str, Array] = {}
-    originals, by_start = {}, dict[Any, str]()
-    for name, array in arrays.items():
-        if array.size < _LEAST_TO_PACK:
-            packed[name] = array
-            continue
-        bits = array.reshape(-1).view(f"u{array.itemsize}")
-        source = by_start.setdefault((array.dtype, array.shape, bits[:8].tobytes()), name)
-        if source == name or arrays[source].tobytes() != array.tobytes():
-            source, packed[name] = name, array
-            if (bits == bits[0]).all():
-                packed[name] = array.reshape(-1)[:1]
-            elif (
-                array.dtype == np.int64
-                and (reach := max(int(array.max()), -int(array.min()))) < 2**31
-            ):
-                packed[name] = array.astype(np.min_scalar_type(-reach - 1))
-        originals[name] = source, array.dtype.str, array.shape
-    return packed, originals
 
 
 def _unpacked(content: Any, arrays: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
     if "packed" not in content:
         return content, arrays
     return content["value"], arrays | {
-        name: np.broadcast_to(arrays[source], shape).astype(dtype, order="C")
-        for name, (source, dtype, shape) in content["packed"].items()
+        name: np.ndarray(shape, dtype, bytearray(isal_zlib.decompress(arrays[name].data)))
+        for name, (dtype, shape) in content["packed"].items()
     }
 
 

@@ -56,9 +56,8 @@ class Keys:
             yield repr(value.removeprefix(self._root)).encode()
         elif value is None or isinstance(value, _PLAIN):
             yield repr(value).encode()
-        elif isinstance(value, np.ndarray):
-            yield f"{value.dtype.str}{value.shape}".encode()
-            yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+        elif isinstance(value, memoryview):
+            yield value
         elif isinstance(value, tuple | list | dict):
             yield str(len(value)).encode()
             for item in value.items() if isinstance(value, dict) else value:
@@ -72,6 +71,12 @@ class Keys:
 
 def _described(value: Any) -> Any:
     """An object as simpler values."""
+    if isinstance(value, np.ndarray):
+        return (
+            value.dtype.str,
+            value.shape,
+            np.ascontiguousarray(value).reshape(-1).view(np.uint8).data,
+        )
     if dataclasses.is_dataclass(value):
         fields = [field.name for field in dataclasses.fields(value) if field.compare]
         return _name_of(type(value)), [getattr(value, name) for name in fields]
