@@ -22,6 +22,7 @@ from nichecraft.partitions import random_folds
 from nichecraft.predictors.stack import read_once
 from nichecraft.remembering import remembered
 from nichecraft.simulate import virtual_world
+from nichecraft.stages.prepare import groups
 from nichecraft.workspace.store import Entry
 
 
@@ -113,7 +114,7 @@ def test_a_remembered_function_goes_by_contents():
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(-(2**63), 2**63 - 1) | st.sampled_from([127, 128, -128, -129, 2**15, 2**31]))
-def test_packed_stages_come_back_exactly(tmp_path_factory, extreme):
+def test_compressed_stages_come_back_exactly(tmp_path_factory, extreme):
     path, rising = tmp_path_factory.getbasetemp() / "packed", np.arange(2000.0)
     arrays = (
         np.append(np.arange(1999) % 3, extreme),
@@ -129,3 +130,22 @@ def test_packed_stages_come_back_exactly(tmp_path_factory, extreme):
         assert (loaded.dtype, loaded.shape) == (array.dtype, array.shape)
         assert loaded.tobytes() == array.tobytes() and loaded.flags.writeable
     assert path.stat().st_size < sum(array.nbytes for array in arrays) - rising.nbytes
+
+
+def test_a_very_large_group_is_sampled_evenly_and_the_methods_say_so(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(groups, "_ROWS_IN_A_PART", 40)
+    monkeypatch.setattr(groups, "_AMPLE_PER_OWN", 0)
+    monkeypatch.setattr(groups, "AMPLE_RECORDS", 150)
+    everyone = world.sample()
+    own = everyone[everyone.species == 0]
+    use = groups.use_of_group(own, everyone, None)
+    rows = use.rows(own, everyone)
+    assert (rows.species != 0).sum() >= 150 and use.share < 0.7
+    shares = np.bincount(rows.species) / np.bincount(everyone.species)
+    assert shares == pytest.approx(use.share, abs=0.12)
+
+    world.write(tmp_path / "records.csv", tmp_path / "env")
+    given = {"predictors": tmp_path / "env", "species": world.species[0], "models": "maxent_lq"}
+    results = nichecraft.run(tmp_path / "records.csv", tmp_path / "out", **given)
+    report, share = results.report.read_text(), results.modelled[world.species[0]].setup.group_share
+    assert share < 1 and f"{share:.0%} of its records" in report and "systematic sample" in report

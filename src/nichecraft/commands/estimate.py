@@ -13,6 +13,7 @@ from nichecraft.maps.richness import MEASURES
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.futures import Future
 from nichecraft.sampling.background import USUAL_COUNT
+from nichecraft.stages.prepare.groups import AMPLE_RECORDS
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.study.settings import Study
 
@@ -24,14 +25,14 @@ _COSTS = {
     "maxent_spatial": (1.2, 0.03),
     "brt": (0.15, 0.1),
     "rf": (0.1, 1.2),
-    "svm": (1.0, 2.0),
+    "svm": (0.3, 2.0),
     "ensemble": (0.8, 1.4),
 }
 _USUAL_COST, _SMALL_MODELS_COST = (0.2, 0.1), (2.0, 1.0)
-_SECONDS_FOR_SPECIES, _SECONDS_FOR_MILLION_GROUP_ROWS = 0.3, 3.0
+_SECONDS_FOR_SPECIES, _SECONDS_FOR_MILLION_GROUP_ROWS = 0.2, 3.0
 _SECONDS_TO_WRITE_MILLION = 0.06
 # A species' tables and stored stages, and its models in every fold, which grow with its records.
-_BYTES_FOR_BACKGROUND_ROW, _BYTES_FOR_RECORD, _MOST_RECORDS_IN_MODELS = 400, 15_000, 1000
+_BYTES_FOR_BACKGROUND_ROW, _BYTES_FOR_RECORD, _MOST_RECORDS_IN_MODELS = 400, 5000, 1000
 _CONSENSUS_MAPS = 7
 _WITH_OVERVIEWS = 4 / 3
 # Compressed bytes for each cell that has a value.
@@ -68,7 +69,7 @@ def estimate(study: Study, inputs: Inputs, workers: int) -> Estimate:
     each = (
         _SECONDS_FOR_SPECIES
         + (2 * (study.partition.folds + 1) + (study.evaluation.bootstrap or 0)) * fitting
-        + _SECONDS_FOR_MILLION_GROUP_ROWS * group / 1e6
+        + _SECONDS_FOR_MILLION_GROUP_ROWS * min(group, AMPLE_RECORDS) / 1e6
     )
     seconds, disk, drafts = species * each, _bytes_without_maps(inputs), 0.0
     mapped = len(study.model_names) if study.maps.models == "all" else 1

@@ -15,6 +15,8 @@ from nichecraft.sampling.training import Sampling, training_rows
 from nichecraft.seeds import derive_seed, generator
 
 LEAST_SPECIES = 3
+# Folds that are one species' own are only scored, and it scores no better among more than these.
+_FEW_SPECIES = 16
 LeftOut = tuple[tuple[Partition, int], ...]
 """Rounds of partitions, outermost first, whose test rows and buffers a fit must not see."""
 
@@ -46,12 +48,12 @@ def fit_community(
     )
 
 
-def _around(community: Evidence, species: int) -> Evidence:
+def _around(community: Evidence, species: int, most: int) -> Evidence:
     records = community.records
     codes, counts = np.unique(records.species, return_counts=True)
-    if len(codes) <= MANY_SPECIES:
+    if len(codes) <= most:
         return community
-    kept = np.append(codes[np.argsort(-counts, kind="stable")[: MANY_SPECIES - 1]], species)
+    kept = np.append(codes[np.argsort(-counts, kind="stable")[: most - 1]], species)
     return replace(community, records=records[np.isin(records.species, kept)])
 
 
@@ -117,7 +119,8 @@ class JointSource:
                     return self.ready[-1]
                 case ((partition, number),) if partition is self.shared:
                     return self.ready[number]
-        community = _around(self.community(), species)
+        is_extra = bool(self.ready and self.left_out)
+        community = _around(self.community(), species, _FEW_SPECIES if is_extra else MANY_SPECIES)
         if self.derive:
             community = community.with_predictors(self.derived, self.derive)
         return fit_community(community.select(names), self.bias, self.left_out, self.seed)

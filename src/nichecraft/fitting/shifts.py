@@ -125,5 +125,6 @@ class Shifts:
 
 
 def _reflected(position: Floats, side: int) -> Ints:
-    step = np.floor(position).astype(np.int64) % (2 * side)
+    step = np.floor(position).astype(np.int64)
+    step -= step // (2 * side) * (2 * side)  # vectorised, as `%` is not
     return np.minimum(step, 2 * side - 1 - step)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from nichecraft import metrics
-from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.arrays import Floats, Ints, Mask, distinct
 from nichecraft.errors import TooFewRecords
 from nichecraft.fitting.fit import Fit
 from nichecraft.fitting.reliability import Reliability
@@ -105,13 +105,13 @@ class HeldOut:
         self, model: str, of: Callable[[Scored], dict[str, float]] = Scored.all_metrics
     ) -> dict[str, float]:
         """The metrics, and the `_low` and `_high` ends of each one's 95% interval."""
-        inflation = SHARED_TRAINING if len(np.unique(self.fold)) > 1 else 1.0
+        inflation = SHARED_TRAINING if self.fold.any() else 1.0
         scored = self.scored(model)
         found = scored.with_intervals(
             self._groups, inflation, lambda at, weight: of(replace(scored[at], weight=weight))
         )
         # A row that is tested in several rounds counts once.
-        return found | at_least_as_wide_as_hanley(found, self.test[np.unique(self.row)])
+        return found | at_least_as_wide_as_hanley(found, self.test[distinct(self.row)])
 
     def reliability(self, model: str) -> Reliability | None:
         if model not in self.probabilities:

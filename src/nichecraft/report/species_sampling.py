@@ -34,6 +34,8 @@ def effort_section(results: FinishedRun, name: str, atlas: Atlas) -> Section:
         )
     if modelled.setup.group and results.inputs.counted:
         text.append(_of_counts(results))
+    if (share := modelled.setup.group_share) < 1:
+        text.append(f"It is so large that an even sample was used: {share:.0%} of its records.")
     if modelled.setup.group_was_capped:
         text.append(
             "One species made up over a third of the group. It was thinned there, so that its "

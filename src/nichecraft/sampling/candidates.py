@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from nichecraft.arrays import Ints
+from nichecraft.arrays import Ints, distinct
 from nichecraft.errors import TooFewRecords
 from nichecraft.geo.grid import OFF_GRID, Grid, Window
 from nichecraft.predictors import Predictors
@@ -44,11 +44,13 @@ def draw_candidates(
         cells = (rows * grid.width + cols).ravel()
     else:
         hit = _darts(predictors, area, count, times, rng)
-        cells = np.unique(hit.site)
+        cells = distinct(hit.site)
         if len(hit) < _SATURATED * len(cells):
             return _background(hit[area.contains(*hit.centre.T) | np.isin(hit.site, occupied)])
         cells = np.unique(grid.cells_around(cells, wrap=True))
-    cells = np.union1d(cells[area.contains(*grid.centres(cells))], occupied[occupied != OFF_GRID])
+    cells = distinct(
+        np.append(cells[area.contains(*grid.centres(cells))], occupied[occupied != OFF_GRID])
+    )
     if times:  # a few times too many, as some are at sea
         cells = cells.repeat(np.clip(_SPARE * count // max(len(cells), 1), 1, times.count))
     rows = _with_values(predictors, cells, times, rng, lambda valid: rng.permutation(valid)[:count])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nichecraft.arrays import Floats, Ints, Mask
+from nichecraft.arrays import Floats, Ints, Mask, distinct
 from nichecraft.errors import listing
 from nichecraft.geo.sphere import unit_vectors
 from nichecraft.messages import Message
@@ -105,8 +105,10 @@ def without_dominance(group: Sample) -> Sample:
 
 def shows_effort(group: Sample, own_sites: Ints) -> bool:
     """Whether a group has enough sites, beyond a species' own, to say where people looked."""
-    sites = np.unique(group.site)
-    return len(np.setdiff1d(sites, own_sites)) >= max(_LEAST_SITES_NEARBY, len(sites) // 10)
+    sites = distinct(group.site)
+    return int(np.count_nonzero(~np.isin(sites, own_sites))) >= max(
+        _LEAST_SITES_NEARBY, len(sites) // 10
+    )
 
 
 def advice_on_use(sites: int, presences: int) -> str:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from nichecraft import storage
+from nichecraft.arrays import distinct
 from nichecraft.diagnostics import Finding, quick_findings
 from nichecraft.errors import InputError, OutputError, TooFewRecords
 from nichecraft.fitting.recipe import Recipe
@@ -59,6 +58,8 @@ class Setup(Stored, kind="setup"):
     group_sites: int
     group_was_capped: bool
     """Whether a dominant species was thinned in the group."""
+    group_share: float
+    """The share of a very large group's records that was used."""
     why_no_group: str
     """A clause on a target group that was on offer, but was not used."""
 
@@ -70,8 +71,9 @@ class Setup(Stored, kind="setup"):
             stored.reduction,
             stored.area,
             group_name if len(group) else "",
-            len(np.unique(group.site)),
+            len(distinct(group.site)),
             stored.group.was_capped,
+            stored.group.share,
             stored.group.why_unused,
         )
 
@@ -193,7 +195,7 @@ def _through_the_stages(
         folding.survey_scores(final),
     )
 
-    alone = replace(folding, recipe=recipe.only(final))
+    alone = folding if recipe.names == [final] else replace(folding, recipe=recipe.only(final))
     replication, extent = Replication(folding, scorable, evaluation.bootstrap), None
     if plan.common.predictors:
         extent = extent_of(prepared, replication, final, bool(files.replicates))

@@ -121,7 +121,7 @@ def checks(
     prepared: Prepared, alone: Folding, scorable: Sample, auc: float, settings: Evaluation
 ) -> Checks:
     """`alone` tests just the final model, whose held-out AUC is `auc`."""
-    of_records = replace(alone, survey=None)
+    of_records = replace(alone, survey=None) if alone.survey else alone
     final, simpler = alone.recipe.names[-1], dict(_simpler(of_records))
     if alone.survey and (simpler or settings.jackknife):  # those are of the records alone too
         simpler["survey"] = of_records
@@ -195,7 +195,7 @@ def extent_of(prepared: Prepared, replication: Replication, final: str, probes: 
     assert predictors
     sites = prepared.evidence.records.presences.one_per_site()
     reach = Reach.of(sites.centre, predictors.grid, area)
-    if area:
+    if area and not predictors.periods:  # dated background is of all the periods
         ground = at_most(prepared.evidence.background, _GROUND_ROWS)
     else:
         ground = draw_candidates(predictors, reach.area, sites.site, _GROUND_ROWS, prepared.seed)

@@ -3,6 +3,7 @@
 from nichecraft.fitting.corrections import THINNING
 from nichecraft.report.methods.run import Run, among, as_percent, sentences, series, span
 from nichecraft.sampling.bias import BiasMethod
+from nichecraft.stages.prepare.groups import AMPLE_RECORDS
 
 
 def area_drawn(run: Run) -> str:
@@ -39,6 +40,10 @@ def target_group(run: Run) -> str:
         )
         if not run.inputs.predictors and any("site_share" in one.fit.learned for one in grouped):
             text += " The species' own sites made up a fifth of the smoothed background."
+    if sampled := grouped.where(one.setup.group_share < 1 for one in grouped):
+        text += " " + sampled.say(
+            f"a systematic sample of at least {AMPLE_RECORDS:,} of the group's records was used"
+        )
     if capped := grouped.where(one.setup.group_was_capped for one in grouped):
         text += " " + capped.say(
             "a species that made up over a third of the group was thinned in it, so that its "
