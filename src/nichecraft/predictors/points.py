@@ -41,7 +41,7 @@ def values_at(layers: Sequence[Layer], opened: OpenSource, grid: Grid, cells: In
 def _in_plain_file(layer: Layer, opened: OpenSource, grid: Grid, cells: Ints) -> Floats | None:
     """From an uncompressed GeoTIFF, in which a cell can be read without the rest of its block.
 
-    GDAL reads whole blocks, which takes ten times as long or more. None if only it can serve.
+    GDAL reads whole blocks, which takes several times as long. None if only it can serve.
     """
     start = grid.offset_in(layer.grid)
     if layer.compressed or not start or not isinstance(opened, OpenDataset):
@@ -72,12 +72,14 @@ def _in_plain_file(layer: Layer, opened: OpenSource, grid: Grid, cells: Ints) ->
     if dataset.interleaving is Interleaving.pixel:
         within = within * dataset.count + layer.band - 1
     places = np.array(offsets, np.int64)[block] + within * kind.itemsize
-    content = np.memmap(opened.address.file, mode="r")
-    if places.max() + kind.itemsize > len(content):
+    with opened.address.file.open("rb", buffering=0) as file:
+        stored, content = kind.newbyteorder("<" if file.read(2) == b"II" else ">"), bytearray()
+        for place in places.tolist():
+            file.seek(place)
+            content += file.read(stored.itemsize)
+    if len(content) < len(cells) * stored.itemsize:  # cut short, as GDAL will say
         return None
-    stored = kind.newbyteorder("<" if bytes(content[:2]) == b"II" else ">")
     with np.errstate(over="ignore"):
-        values = np.array(content[places[:, None] + np.arange(kind.itemsize)]).view(stored)
-        values = values.astype(np.float32).ravel()
+        values = np.frombuffer(content, stored).astype(np.float32)
     layer.convert(values)
     return values
