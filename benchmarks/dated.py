@@ -115,17 +115,17 @@ def large(folder: Path) -> None:
         layers, file = _series(folder / title, years, **options), folder / f"{title}.csv"
         records, found = _records(file, years), []
 
-        def ours() -> None:
-            found.append(nichecraft.read_predictors(dated=layers).extract(*records))
-
-        seconds = cpu_seconds(ours)
-        terra = float(rscript("terra_dated.R", layers, file, folder / "terra", program=RSCRIPT))
+        opening = cpu_seconds(lambda: found.append(nichecraft.read_predictors(dated=layers)))
+        seconds = cpu_seconds(lambda: found.append(found[0].extract(*records)))
+        printed = rscript("terra_dated.R", layers, file, folder / "terra", program=RSCRIPT)
+        terra_opening, terra = map(float, printed.split())
         theirs = np.fromfile(folder / "terra", np.float32).reshape(LAYERS, -1).T
-        np.testing.assert_array_equal(found[0], theirs)
-        return title, years, len(records), seconds, terra, terra / seconds
+        np.testing.assert_array_equal(found[1], theirs)
+        return title, years, len(records), opening, terra_opening, seconds, terra, terra / seconds
 
     rows = row("uncompressed", YEARS), row("deflate", 4, compress="deflate", zlevel=1)
-    print_table(["Files", "Years", "Records", "nichecraft (s)", "terra (s)", "Ratio"], rows)
+    times = ["Opening (s)", "terra's", "Extracting (s)", "terra's", "Times as fast"]
+    print_table(["Files", "Years", "Records", *times], rows)
     with TemporaryDirectory(dir=folder) as out:
         inputs = folder / "uncompressed.csv", "--dated", folder / "uncompressed"
         print(nichecraft_usage("run", *inputs, "--out", out, "--workers", 1))

@@ -1,16 +1,16 @@
-# Each record's values in its own year, as tidysdm and dynamicSDM take them: a year at a time.
+# Each record's values in its own year, from that year's files alone: terra's quickest way.
 arguments <- commandArgs(trailingOnly = TRUE)
 suppressMessages(library(terra))
 records <- read.csv(arguments[2])
-start <- proc.time()
-values <- NULL
-for (year in unique(records$year)) {
-  rows <- which(records$year == year)
-  layers <- rast(sort(list.files(arguments[1], sprintf("_%d.tif$", year), full.names = TRUE)))
-  found <- as.matrix(extract(layers, as.matrix(records[rows, c("longitude", "latitude")])))
-  if (is.null(values)) values <- matrix(NA_real_, nrow(records), ncol(found))
-  values[rows, ] <- found
-}
-spent <- proc.time() - start
+seconds <- function(work) sum(system.time(work)[c("user.self", "sys.self")])
+years <- unique(records$year)
+files <- lapply(sprintf("_%d.tif$", years), list.files, path = arguments[1], full.names = TRUE)
+opening <- seconds(stacks <- lapply(files, rast))
+values <- matrix(NA_real_, nrow(records), length(files[[1]]))
+places <- as.matrix(records[c("longitude", "latitude")])
+extracting <- seconds(for (at in seq_along(years)) {
+  rows <- which(records$year == years[at])
+  values[rows, ] <- as.matrix(extract(stacks[[at]], places[rows, ]))
+})
 writeBin(as.vector(values), arguments[3], size = 4)
-cat(spent[["user.self"]] + spent[["sys.self"]])
+cat(opening, extracting)

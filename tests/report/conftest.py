@@ -12,7 +12,7 @@ import pytest
 import shapely
 
 import nichecraft
-from nichecraft.simulate import virtual_world
+from nichecraft.simulate import virtual_history, virtual_world
 
 WARMING = {"A_baseline": 0.2, "B_baseline": 0, "A_rcp45_2050": 1, "B_rcp45_2050": 0.5}
 WARMING |= {"A_rcp85_2050": 2, "B_rcp85_2050": 1.5}
@@ -41,6 +41,9 @@ def inputs(tmp_path_factory):
         values[0] += degrees
         replace(land, values=values).write(folder / "futures" / name)
     replace(land, grid=replace(land.grid, left=100.0)).write(folder / "futures/far_2050_rcp85")
+    history = virtual_history(30, 2, range(2001, 2009))
+    history.write(folder / "dated")
+    history.records(history.suitability(), 300).write_csv(folder / "dated.csv")
     (folder / "reserve.geojson").write_text(shapely.to_geojson(shapely.box(19, 0, 20.76, 4)))
     return SimpleNamespace(folder=folder, species=world.species, layers=list(layers.names))
 
@@ -137,12 +140,29 @@ def settings_of(name, inputs):
                 "extras": ["standard_error", "confidence"],
             },
         },
+        "dated": {
+            "records": folder / "dated.csv",
+            "dated": folder / "dated",
+            "layers": {"lag_by_layer": {"rainfall": 1}, "mean_by_layer": {"rainfall": 2}},
+            "models": "maxent_lq",
+            "partition": "forward",
+        },
     }[name]
 
 
 @pytest.fixture(
     scope="package",
-    params=["default", "absences", "fitted", "table", "tuned", "thinned", "surveyed", "futures"],
+    params=[
+        "default",
+        "absences",
+        "fitted",
+        "table",
+        "tuned",
+        "thinned",
+        "surveyed",
+        "futures",
+        "dated",
+    ],
 )
 def ran(request, inputs, tmp_path_factory):
     """A finished study, known only by the files that it wrote."""
@@ -159,7 +179,7 @@ def ran(request, inputs, tmp_path_factory):
     return SimpleNamespace(
         name=request.param,
         out=out,
-        layers=inputs.layers,
+        layers=["rainfall", "temperature"] if request.param == "dated" else inputs.layers,
         text=" ".join(texts("p")[1:]),
         references=texts("li"),
         study=nichecraft.Study.load(out / "study.toml"),

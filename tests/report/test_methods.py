@@ -119,11 +119,11 @@ def all_kept(ran, supplied, species):
     assert int(species or 1) == ran.records["species"].n_unique()
 
 
-@statement(r"Of (\S+) records of (\d+) species, (\S+) were kept, after setting aside (.+)")
+@statement(r"Of (\S+) records(?: of (\d+) species)?, (\S+) were kept, after setting aside (.+)")
 def set_aside(ran, supplied, species, used, reasons):
     assert_span(supplied, [len(ran.records)])
     assert_span(used, [len(kept(ran))])
-    assert int(species) == ran.records["species"].n_unique()
+    assert int(species or 1) == ran.records["species"].n_unique()
     assert counts(reasons) == Counter(ran.records["explanation"].drop_nulls())
 
 
@@ -142,6 +142,37 @@ def presences(ran, records, sites, unit):
     assert_span(records, [len(kept(ran).filter(species=name)) for name in ran.species])
     assert_span(sites, each(ran, "presences"))
     assert (unit == "cell") == bool(ran.study.predictors)
+
+
+@statement(r"There were (\d+) presence records, in (\d+) occupied cells, each .+ every period .+")
+def dated_presences(ran, records, cells):
+    rows = kept(ran).select("longitude", "latitude", pl.col("date").str.slice(0, 4))
+    assert (int(records), int(cells)) == (len(rows), rows.drop("date").n_unique())
+    assert len(nichecraft.Results.load(ran.out).held_out().filter(present=1)) == (
+        rows.filter(
+            pl.col("date") >= re.search(r"\d{4}", only(each(ran, "partition")))[0]
+        ).n_unique()
+    )
+
+
+@statement(r"Each record took the values of (.+) in its own period, among (\d+) .+ (\d+) to (\d+)")
+def own_periods(ran, names, count, first, last):
+    (saved,) = ran.saved.values()
+    assert tuple(items(names)) == saved.inputs.names
+    years = kept(ran)["date"].str.slice(0, 4)
+    assert (years.min(), years.max(), years.n_unique()) == (first, last, int(count))
+
+
+@statement(r"For (.+), we took the mean of the (\d+) years that ended (\d+) year before the .+")
+def lag_and_mean(ran, name, mean, lag):
+    (saved,) = ran.saved.values()
+    meaning = dict(saved.inputs.meanings)[name]
+    assert (meaning.mean_over, meaning.lag) == (int(mean), int(lag))
+
+
+@statement(r"Background took its periods in the same proportions as the records")
+def background_periods(ran):
+    assert ran.study.target_group is None and kept(ran)["species"].n_unique() == 1
 
 
 @statement(
@@ -277,7 +308,7 @@ def target_group(ran, sites):
 
 @statement(r"Presences were contrasted with (.+) background points from (.+)")
 def background(ran, count, source):
-    on_rasters = bool(ran.study.predictors)
+    on_rasters = ran.study.has_rasters
     assert source == ("the calibration area" if on_rasters else "the target group's sites")
     if ran.study.position.method == "drop":
         dropped = sampling(ran, "imprecise")
@@ -486,6 +517,12 @@ def folds(ran, rounds, description):
     return [] if description == "random folds" else ["Roberts et al. 2017"]
 
 
+@statement(r"Validation had 1 round, on (later periods \((\d+) to \d+\), after .+ to (\d+))")
+def forward(ran, description, first_late, last_early):
+    assert description == only(each(ran, "partition")) and int(first_late) == int(last_early) + 1
+    return ["Roberts et al. 2017"]
+
+
 @statement(r"This configuration was chosen among several, .+ and alike in environment")
 def fold_search(ran):
     assert (ran.study.partition.method, ran.study.partition.prefer) == ("bands", "similar")
@@ -687,14 +724,15 @@ def range_change(ran, distance):
     assert_span(distance, table["dispersal_km"])
 
 
-@statement(r"The scores' 95% intervals are from a jackknife over (.+), whose variance we .+")
-def intervals(ran, groups):
+@statement(r"The scores' 95% intervals are from a jackknife over (.+?)(, whose variance we .+)?")
+def intervals(ran, groups, doubled):
+    assert bool(doubled) == (ran.study.partition.method != "forward")
     assert (groups == "blocks") == (kept(ran)["longitude"].null_count() == 0)
     for one in ran.species.values():
         found = one["metrics"][one["final_model"]]
         for key in ("auc", "auc_prg", "cor", "boyce", "tss"):
             assert found[f"{key}_low"] < found[f"{key}_high"]
-    return ["Künsch 1989", "Bates et al. 2024"]
+    return ["Künsch 1989", "Bates et al. 2024"] if doubled else ["Künsch 1989"]
 
 
 @statement(r"We tested against chance with (\d+) random (shifts|reassignments) of .+")
@@ -837,12 +875,13 @@ def test_every_statement_is_true_and_cites_its_source(ran):
         assert cited_in(sentence) == (check(ran, *stated) or []), sentence
 
 
-IN_ALL = {species, predictors, audit, models, folds, repeated, scores, compared_with, threshold}
+IN_ALL = {species, predictors, audit, models, repeated, scores, compared_with, threshold}
 IN_ALL |= {intervals, null_test, null_statistic, null_outcome}
 ON_RASTERS = {coordinate_tests, projection, novelty, range_size, range_interval}
 OF_DEFAULT = {members, votes, weights, scale, sole_model}
 CORRECTED = {target_group, background, correction}
 MUST_STATE = {
+    "dated": {dated_presences, own_periods, lag_and_mean, background_periods, forward},
     "default": {set_aside, flagged, position, radius_likelihood, observer_model, kernel, area_rule}
     | {precise_testing, range_change, *ON_RASTERS, *OF_DEFAULT, *CORRECTED},
     "absences": {absences, collinearity, predictors_left, overprediction, *ON_RASTERS, *OF_DEFAULT}
@@ -862,6 +901,7 @@ MUST_STATE = {
 
 def test_no_step_that_was_taken_is_left_out(ran):
     stated = {check for _, check, _ in statements_in(ran.text)}
+    assert stated & {folds, forward}
     assert not {check.__name__ for check in (IN_ALL | MUST_STATE[ran.name]) - stated}
 
 

@@ -264,3 +264,35 @@ def test_the_audit_offers_dated_layers_and_then_finds_the_dates_matched(world, r
         **QUICK,
     )
     assert "dated" in period_finding(static.species[NAME].findings).advice
+
+
+def test_survey_visits_take_their_own_periods_and_repeat_only_within_one(world, tmp_path):
+    rng, grid = np.random.default_rng(2), world.history.landscapes[0].grid
+    cells, period = (
+        rng.choice(grid.size, 120, replace=False).repeat(6),
+        np.tile([1, 1, 1, 6, 6, 6], 120),
+    )
+    is_there = rng.random(240).repeat(3) < world.truth[period, cells]
+    longitude, latitude = grid.centres(cells)
+    dates = [f"{2001 + at}-06-{10 + visit % 3}" for visit, at in enumerate(period)]
+    found = (is_there & (rng.random(len(cells)) < 0.6)).astype(int)
+    survey = {"longitude": longitude, "latitude": latitude, "date": dates, NAME: found}
+    pl.DataFrame(survey).write_csv(file := tmp_path / "survey.csv")
+    for role, rows in (("survey", 720), ("fit_survey", 240)):
+        study = Study(records=world.folder / "records.csv", dated=world.env, **{role: file})
+        inputs = read_inputs(study)
+        assert len(visits := inputs.survey or inputs.fitted_survey) == rows
+        assert_of_own_periods(visits, world)
+    alone = prepared(file, world, response=NAME, detection={"season": "all"}).evidence.records
+    assert (alone.visits.count == 3).all() and len(alone) == 240
+    assert_of_own_periods(alone, world)
+
+
+def test_a_group_or_background_without_dates_takes_those_of_the_records(world, tmp_path):
+    pl.read_csv(world.folder / "group.csv").drop("date").write_csv(file := tmp_path / "other.csv")
+    for role in ("target_group", "background"):
+        inputs = read_inputs(
+            Study(records=world.folder / "records.csv", dated=world.env, **{role: file})
+        )
+        assert_of_own_periods(rows := getattr(inputs, role), world)
+        assert mean_period(rows) == pytest.approx(mean_period(inputs.sample), abs=0.1)

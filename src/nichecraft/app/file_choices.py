@@ -25,7 +25,11 @@ OF_RECORDS = (
 OF_SHEET = tuple(name for name in OF_RECORDS if name != SHEET)
 _NAMING_LAYERS = ("categorical", "layers.continuous", "collinearity.protected", "static")
 _OF_ONE_SET = ("layers.crs", "layers.time", "layers.align_to", "layers.no_data")
-OF_LAYERS = (*_NAMING_LAYERS, *_OF_ONE_SET, "layers.use")
+_OF_SERIES = (
+    *("layers.lag", "layers.mean_over", "layers.lag_by_layer", "layers.mean_by_layer"),
+    "layers.nearest_period",
+)
+OF_LAYERS = (*_NAMING_LAYERS, *_OF_ONE_SET, *_OF_SERIES, "layers.use")
 
 
 def value_of(study: Study, name: str) -> Any:
@@ -49,25 +53,32 @@ def for_other_records(
     return _changed(study, changes, choices)
 
 
-def for_other_layers(study: Study, sources: Sequence[Path]) -> Study:
+def for_other_layers(study: Study, sources: Sequence[Path], dated: Sequence[Path]) -> Study:
     """The same for the layers of these sources. Adding one, or removing one, keeps the rest."""
-    is_new_set, names = set(sources).isdisjoint(study.predictors), list[str]()
+    is_new_set = {*sources, *dated}.isdisjoint((*study.predictors, *study.dated))
+    found = {}
     try:
-        if sources:
-            names += find_layers(sources, Hints() if is_new_set else study.layers.hints()).found
+        if sources or dated:
+            hints = Hints() if is_new_set else study.layers.hints()
+            found = find_layers(sources, hints, dated).found
     except (NichecraftError, OSError):
         if not is_new_set:
             return study
+    names, series = list(found), [name for name, one in found.items() if one.steps]
     changes = _naming_only(study, names)
     if is_new_set:
-        return _changed(study, changes, (*_OF_ONE_SET, "layers.use"))
+        return _changed(study, changes, (*_OF_ONE_SET, *_OF_SERIES, "layers.use"))
     layers = study.layers
     changes |= {
         "layers.use": [name for name in layers.use if name in names],
         "layers.align_to": layers.align_to if layers.align_to in names else None,
         "layers.no_data": {name: one for name, one in layers.no_data.items() if name in names},
     }
-    return _changed(study, changes, ())
+    for setting in ("layers.lag_by_layer", "layers.mean_by_layer"):
+        changes[setting] = {
+            name: n for name, n in value_of(study, setting).items() if name in series
+        }
+    return _changed(study, changes, () if series else _OF_SERIES)
 
 
 def without_scenarios(study: Study, **changes: Any) -> Study:

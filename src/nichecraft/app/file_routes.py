@@ -12,7 +12,7 @@ from nichecraft.records.formats import is_paperwork
 router = APIRouter()
 UPLOADS = Path("1_Inputs/uploads")
 _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".qpj", ".sbn", ".sbx", ".hdr", ".gri", ".xml", ".ovr")
-_OF_LAYERS = ("predictors", "scenarios", "scenario_folders")
+_OF_LAYERS = ("predictors", "dated", "scenarios", "scenario_folders")
 
 
 @router.post("/projects/{key}/uploads/{setting}")

@@ -87,7 +87,9 @@ class Form:
     @property
     def revision(self) -> str:
         """It changes with what the form shows, and with the files that its choices are of."""
-        return digest(self.entries, self.applied.predictors, stamp(self.applied.records))
+        return digest(
+            self.entries, self.applied.predictors, self.applied.dated, stamp(self.applied.records)
+        )
 
     @property
     def files(self) -> Entries:
@@ -108,7 +110,7 @@ class Form:
             name
             for name in Study.setting_names()
             if self.has_new_files
-            and name not in (MARKS, "predictors")
+            and name not in (MARKS, "predictors", "dated")
             and value_of(self._base, name) != value_of(self.applied, name)
         ]
 
@@ -171,7 +173,7 @@ class Form:
         if "predictors" in lacking(self._base) and "predictors" not in draft:
             settings["predictors"] = ()
         settings["records"] = settings["records"] or root / USUAL_RECORDS
-        if not settings["predictors"] and not settings["columns"]:
+        if not (settings["predictors"] or settings["dated"] or settings["columns"]):
             settings["predictors"] = root / CURRENT_LAYERS
         return Study(**settings, out=root, loaded_from=self.applied.loaded_from)
 
@@ -204,8 +206,9 @@ class Form:
         for name, choices in (("records", OF_RECORDS), (SHEET, OF_SHEET)):
             if name in entries and entries[name] != shown[name]:
                 outdated.update(choices)
-        if "predictors" in entries and set(shown["predictors"]) - set(entries["predictors"]):
-            outdated.update(OF_LAYERS)
+        for name in {"predictors", "dated"} & entries.keys():
+            if set(shown[name]) - set(entries[name]):
+                outdated.update(OF_LAYERS)
         stored = self._without_own(self.project.draft) | self._entered
         stored = {name: texts for name, texts in stored.items() if name not in outdated}
         with self.project.changing(what, self.step.name) as history:
@@ -253,9 +256,12 @@ class Form:
                     unread = study.model_copy(update={"reading": Reading()})
                     headers = previewer.columns(self._reading(unread, own))
             study = for_other_records(study, headers, choices)
-        if "predictors" in new:
-            sources = [self.project.root / text for text in own["predictors"]]
-            study = for_other_layers(study, sources)
+        if "predictors" in new or "dated" in new:
+            sources, dated = (
+                [self.project.root / text for text in (applied | own)[name]]
+                for name in ("predictors", "dated")
+            )
+            study = for_other_layers(study, sources, dated)
         return study
 
     def _reading(self, study: Study, own: Entries) -> Study:

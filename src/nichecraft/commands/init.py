@@ -16,7 +16,7 @@ def start_project(root: Path, settings: dict[str, Any]) -> Path:
     if file.exists() and settings:
         raise OutputError(f"{file} is already there. Edit it to change its settings.")
     usual = {"records": root / folder.USUAL_RECORDS}
-    if "columns" not in settings:
+    if not settings.keys() & {"columns", "dated"}:
         usual["predictors"] = root / folder.CURRENT_LAYERS
     study = Study(**usual | settings)
     inputs = [folder.OCCURRENCES, folder.CURRENT_LAYERS, folder.SCENARIO_LAYERS, folder.AREAS]

@@ -65,6 +65,7 @@ class Partition(Stored):
 
     @property
     def is_spatial(self) -> bool:
+        """False if sites are dealt at random, so that near neighbours test each other."""
         return True
 
     @property

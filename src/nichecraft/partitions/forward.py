@@ -36,10 +36,6 @@ class Forward(Partition, kind="forward"):
         return f"later periods ({extent_of(late)}), after fitting to {extent_of(early)}"
 
     @property
-    def is_spatial(self) -> bool:
-        return False
-
-    @property
     def nests(self) -> bool:
         return False
 

@@ -73,11 +73,10 @@ def _in_plain_file(layer: Layer, opened: OpenSource, grid: Grid, cells: Ints) ->
         within = within * dataset.count + layer.band - 1
     places = np.array(offsets, np.int64)[block] + within * kind.itemsize
     with opened.address.file.open("rb", buffering=0) as file:
-        stored, content = kind.newbyteorder("<" if file.read(2) == b"II" else ">"), bytearray()
-        for place in places.tolist():
-            file.seek(place)
-            content += file.read(stored.itemsize)
-    if len(content) < len(cells) * stored.itemsize:  # cut short, as GDAL will say
+        stored = kind.newbyteorder("<" if file.read(2) == b"II" else ">")
+        seek, read, size = file.seek, file.read, kind.itemsize
+        content = b"".join([read(size) for _ in map(seek, places.tolist())])
+    if len(content) < len(cells) * size:  # cut short, as GDAL will say
         return None
     with np.errstate(over="ignore"):
         values = np.frombuffer(content, stored).astype(np.float32)

@@ -89,9 +89,8 @@ class Timeline:
     def values_at(self, grid: Grid, cells: Ints, periods: Ints) -> Floats:
         """Cells by series. Each layer is read once, at the cells of the periods that take it."""
         order = np.flatnonzero(cells != OFF_GRID)
-        order = order[np.argsort(periods[order], kind="stable")]
-        totals = np.full((len(cells), len(self.series)), np.nan)
-        totals[order] = 0
+        order = order[np.lexsort((cells[order], periods[order]))]
+        totals = np.zeros((len(self.series), len(order)))
         wanted: dict[LayerSource, dict[tuple[int, int], list[tuple[int, Layer]]]] = {}
         counts = []
         for column, series in enumerate(self.series):
@@ -105,12 +104,13 @@ class Timeline:
             for source, by_rows in wanted.items():
                 with closing(source.open()) as opened:
                     for (low, high), takers in by_rows.items():
-                        (columns, layers), taken = zip(*takers, strict=True), order[low:high]
-                        values = values_at(layers, opened, grid, cells[taken])
-                        for column, own in zip(columns, values, strict=True):
-                            totals[taken, column] += own
-        totals[order] /= np.transpose(counts)
-        return totals.astype(np.float32)
+                        columns, layers = zip(*takers, strict=True)
+                        found = values_at(layers, opened, grid, cells[order[low:high]])
+                        for column, own in zip(columns, found, strict=True):
+                            totals[column, low:high] += own
+        values = np.full((len(cells), len(self.series)), np.nan, np.float32)
+        values[order] = (totals / counts).T
+        return values
 
 
 def _served(steps: Sequence[Step]) -> dict[Period, tuple[int, int]]:

@@ -211,7 +211,7 @@ class Previewer:
 
     def species(self, study: Study) -> list[str]:
         def read() -> list[str]:
-            on_rasters, layers = bool(study.predictors), list[str]()
+            on_rasters, layers = study.has_rasters, list[str]()
             with suppress(NichecraftError, OSError):  # they may not have been given yet
                 layers = self.layers(study)
             records = read_records(
@@ -230,15 +230,22 @@ class Previewer:
         visits = study.visits and (stamp(study.visits), study.species)
         return self._remembered(
             "as read",
-            (stamp(study.records), study.reading, study.predictors, study.columns, visits),
+            (
+                stamp(study.records),
+                study.reading,
+                study.predictors,
+                study.dated,
+                study.columns,
+                visits,
+            ),
             lambda: read_own_records(plain, study.columns, self.layers(study)),
         )
 
     def layers(self, study: Study) -> list[str]:
         """Every predictor on offer, whether it is used or not."""
-        if not study.predictors:
+        if not study.has_rasters:
             return list(study.columns)
-        return list(find_layers(study.predictors, study.layers.hints()).found)
+        return list(find_layers(study.predictors, study.layers.hints(), study.dated).found)
 
     def _of_records(self, what: str, study: Study, read: Callable[[], Value]) -> Value:
         return self._remembered(what, (study.records, study.reading, stamp(study.records)), read)
