@@ -291,7 +291,7 @@ def constraint(ran):
 
 @statement(r"The calibration area was (?:everywhere within (\d+) km of a record|the .*hull.+)")
 def area(ran, km):
-    assert ran.study.predictors and (km and int(km)) == ran.study.area.buffer_km
+    assert ran.study.has_rasters and (km and int(km)) == ran.study.area.buffer_km
     return ["Barve et al. 2011"]
 
 

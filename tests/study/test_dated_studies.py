@@ -281,7 +281,8 @@ def test_survey_visits_take_their_own_periods_and_repeat_only_within_one(world, 
     for role, rows in (("survey", 720), ("fit_survey", 240)):
         study = Study(records=world.folder / "records.csv", dated=world.env, **{role: file})
         inputs = read_inputs(study)
-        assert len(visits := inputs.survey or inputs.fitted_survey) == rows
+        visits = inputs.survey or inputs.fitted_survey
+        assert len(visits) == rows
         assert_of_own_periods(visits, world)
     alone = prepared(file, world, response=NAME, detection={"season": "all"}).evidence.records
     assert (alone.visits.count == 3).all() and len(alone) == 240
