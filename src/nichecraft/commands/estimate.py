@@ -14,6 +14,7 @@ from nichecraft.predictors import Predictors
 from nichecraft.predictors.futures import Future
 from nichecraft.sampling.background import USUAL_COUNT
 from nichecraft.stages.prepare.groups import AMPLE_RECORDS
+from nichecraft.stages.history import earlier_periods, maps_trend
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.study.settings import Study
 
@@ -87,6 +88,16 @@ def estimate(study: Study, inputs: Inputs, workers: int) -> Estimate:
         )
         known = cells * share_with_values(layers)
         seconds += species * (known * scoring + cells * floats * _SECONDS_TO_WRITE_MILLION) / 1e6
+        if layers.periods:
+            earlier, trend = len(earlier_periods(study, layers)), maps_trend(study, layers)
+            scored, written = earlier + trend * len(layers.periods), earlier + trend
+            seconds += (
+                species
+                * (known * scoring * scored + cells * written * _SECONDS_TO_WRITE_MILLION)
+                / 1e6
+            )
+            is_packed = study.maps.compresses(layers)
+            disk += species * map_bytes(cells, known, written, 3 * earlier, is_packed)[0]
         finished, plain = map_bytes(cells, known, floats, classes, study.maps.compresses(layers))
         disk += species * finished
         if study.maps.richness:
