@@ -13,8 +13,8 @@ from nichecraft.maps.richness import MEASURES
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.futures import Future
 from nichecraft.sampling.background import USUAL_COUNT
-from nichecraft.stages.prepare.groups import AMPLE_RECORDS
 from nichecraft.stages.history import earlier_periods, maps_trend
+from nichecraft.stages.prepare.groups import AMPLE_RECORDS
 from nichecraft.stages.read.inputs import Inputs
 from nichecraft.study.settings import Study
 
