@@ -142,7 +142,9 @@ def test_hidden_places_leave_only_rounded_areas(every, world, tmp_path):
     assert all(one == float(f"{one:.2g}") for one in entry["range_trend"].values())
     sheets = {one.name.removeprefix("Virtual_species_"): one for one in results._sheets([NAME])}
     assert not {"trend", "periods"} & sheets.keys()
-    assert sheets["range_by_period"].panels[0].series[1].y.tolist() == shared["range_km2"].to_list()
+    plot = sheets["range_by_period"].panels[0]
+    unit = 1000 if "thousand" in plot.y_label else 1
+    np.testing.assert_allclose(unit * plot.series[1].y, shared["range_km2"])
     page = results.report.read_text("utf-8")
     assert "its range shrank by" in page and "Change a year" not in page
 

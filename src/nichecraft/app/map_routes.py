@@ -12,6 +12,7 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 from nichecraft.app.previews.inputs import described
 from nichecraft.app.previews.previewer import Overlay, Scene
 from nichecraft.app.project import OpenProject, Project
+from nichecraft.app.timelines import timelines_of
 from nichecraft.errors import InputError
 from nichecraft.figures import colours
 from nichecraft.figures.scales import number
@@ -89,6 +90,7 @@ def published(project: Project, scene: Scene | None) -> dict[str, Any] | None:
         "box": box,
         "whole": whole,
         "overlays": [overlay.title for overlay in scene.overlays],
+        "timelines": timelines_of(scene.overlays),
         "ground": scene.ground is not None,
         "dots": [
             {

@@ -9,6 +9,7 @@ from nichecraft import storage
 from nichecraft.app.previews.previewer import WHITE, Dots, Overlay, Scene
 from nichecraft.app.project import APP_FOLDER, choices_in
 from nichecraft.app.rendering import html
+from nichecraft.app.timelines import through_time
 from nichecraft.errors import InputError
 from nichecraft.figures import Map
 from nichecraft.files import write_text
@@ -168,9 +169,10 @@ def _without_maps(section: Section) -> Section | None:
 
 def _scene(results: FinishedRun, name: str) -> Scene:
     modelled = results.modelled[name]
+    own_overlays = through_time(results, name, list(_overlays(results, name)))
     overlays = tuple(
         replace(overlay, source=results.name_of(str(overlay.source)))
-        for overlay in (*_overlays(results, name), *_of_all_species(results))
+        for overlay in (*own_overlays, *_of_all_species(results))
     )
     sample = results.inputs.sample
     own = sample[(sample.species == results.inputs.species.index(name)) & sample.present]

@@ -97,7 +97,7 @@ def say_comparison(compared: MethodComparison) -> None:
 
 
 def _line_of(results: FinishedRun, name: str) -> dict[str, str]:
-    from nichecraft.report.ranges import range_cell
+    from nichecraft.report.ranges import range_cell, trend_cell
 
     def auc(scores: dict[str, float]) -> str:
         return f"{scores['auc']:.2f} ({scores['auc_low']:.2f}-{scores['auc_high']:.2f})"
@@ -123,6 +123,8 @@ def _line_of(results: FinishedRun, name: str) -> dict[str, str]:
         line["beats chance"] = f"{'yes' if null.is_passed else 'no'} (p {null.p_value:.2g})"
     if results.maps:
         line["range km2 (95%)"] = range_cell(results, name).replace("–", "-")
+    if any(history.trend for history in results.histories.values()):
+        line["trend % a year (95%)"] = trend_cell(results, name)
     return line
 
 

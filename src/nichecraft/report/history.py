@@ -47,6 +47,7 @@ _NO_TREND_MAP = Message(
     "A map of the trend reads every cell of every period, and so waits for `maps.trend=true`.",
 )
 _GAPS = 0.9
+_UNITS = ((1e6, "Range, million km²"), (1e3, "Range, thousand km²"), (1, "Range, km²"))
 
 
 def section(results: FinishedRun, name: str, atlas: Atlas | None = None) -> Iterator[Section]:
@@ -94,7 +95,12 @@ def _shown(results: FinishedRun, areas: Floats) -> Floats:
 def _plots(results: FinishedRun, name: str) -> Iterator[Plot]:
     history, is_shared = results.histories[name], results.study.report.hide_places
     periods, years = history.periods, years_of(history.periods)
-    ranges, low, high = (_shown(results, one) for one in (history.ranges, *history.intervals.T))
+    unit, label = next(
+        one for one in _UNITS if history.intervals.max() >= 10 * one[0] or one[0] == 1
+    )
+    ranges, low, high = (
+        _shown(results, one / unit) for one in (history.ranges, *history.intervals.T)
+    )
     seasons = list(seasons_of(periods))
     # The tick of a year stands under that year's point, or under its January.
     x = years if periods[0].season else years - 0.5
@@ -107,7 +113,7 @@ def _plots(results: FinishedRun, name: str) -> Iterator[Plot]:
         "the 95% interval from sampling."
     )
     if history.trend and not results.modelled[name].fails_null_test:
-        slope = float(f"{history.trend['km2_per_year']:.2g}")
+        slope = float(f"{history.trend['km2_per_year']:.2g}") / unit
         line = np.nanmean(ranges) + slope * (years - years.mean())
         series.append(Series("dashed", x[line >= 0], line[line >= 0], "trend", colour="#1c2127"))
         caption += (
@@ -117,7 +123,7 @@ def _plots(results: FinishedRun, name: str) -> Iterator[Plot]:
         "y_range": (0.0, 1.05 * float(np.nanmax(high)) or 1.0),
         "shareable": is_shared,
     }
-    yield Plot(caption, "Year", "Range, km²", tuple(series), name="range_by_period", **style)
+    yield Plot(caption, "Year", label, tuple(series), name="range_by_period", **style)
     if len(seasons) > 1 and len(seasons) < len(periods):
         by_month = [ranges[season][np.isfinite(ranges[season])] for season in seasons]
         mean, least, most = (
@@ -128,7 +134,7 @@ def _plots(results: FinishedRun, name: str) -> Iterator[Plot]:
         yield Plot(
             "The range through the year: the mean, and the least and greatest of any year.",
             "",
-            "Range, km²",
+            label,
             (
                 Series("band", x, least, "range", most, GREEN),
                 Series("line", x, mean, "range", colour=GREEN),

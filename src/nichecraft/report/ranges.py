@@ -118,6 +118,15 @@ def range_cell(results: FinishedRun, name: str) -> str:
     return f"{today} ({low}–{high})"
 
 
+def trend_cell(results: FinishedRun, name: str) -> str:
+    """The range's change in a year, as a share of its mean, for a terminal."""
+    history = results.histories.get(name)
+    if not (history and history.trend) or results.modelled[name].fails_null_test:
+        return "-"
+    slope, low, high = (history.trend[f"pct_per_year{end}"] for end in ("", "_low", "_high"))
+    return f"{slope:+.1f} ({low:+.1f} to {high:+.1f})"
+
+
 def _with_baseline(results: FinishedRun, scenario: str) -> str:
     """For a statement that holds if it is true of either."""
     baseline = results.baselines.get(scenario)

@@ -67,6 +67,8 @@ class Overlay(Stored, kind="overlay"):
     states_area: bool = True
     other_model: str = ""
     """The model whose suitability it is, unless that is the final one."""
+    moment: tuple[str, str] | None = None
+    """The timeline that it is part of, and its period."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 // The interactive map: its legend, threshold slider, values on click, and drawing by hand.
 import { ask, dotsLayer, followBorders, rgb, valuesLayer } from "./layers.js";
 import { $, element } from "./page.js";
+import { followTimelines } from "./timeline.js";
 
 const GROUND = rgb("#ffffff");
 const CUT = [[0, "unsuitable", "#dfe3e6"], [1, "suitable", "#0b7a5f"]];
@@ -43,6 +44,7 @@ export function showMap(atlas, actions) {
     const show = overlays(atlas, scene, key, actions);
     if (picker) picker.value = Math.max(scene.overlays.indexOf(last.overlay), 0);
     picker?.addEventListener("change", show);
+    if (picker) followTimelines($(".timeline", atlas), scene.timelines, picker);
     show();
   }
   $("[data-whole]", atlas).onclick = () => map.fitBounds(scene.whole);
