@@ -4,6 +4,7 @@ import re
 import shutil
 import zipfile
 
+import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect
@@ -215,6 +216,33 @@ def test_the_correction_is_named_and_compared_where_it_is_chosen(at):
     rows = user.preview.locator("tbody tr")
     expect(rows.filter(has_text="used")).to_contain_text("The observer model")
     expect(rows.filter(has_text="Smoothed target-group effort")).to_have_count(1)
+
+
+def test_repeat_visits_lead_to_maps_of_occupancy_and_richness(at, simulated, tmp_path):
+    rng, sites = np.random.default_rng(0), pl.read_csv(simulated / "records.csv")
+    sites = sites.select("longitude", "latitude").unique(maintain_order=True).head(120)
+    visits = []
+    for name, axis in (("Parus major", "longitude"), ("Sitta europaea", "latitude")):
+        is_occupied = (sites[axis] > sites[axis].median()).to_numpy()
+        for day in (1, 11, 21):
+            found = is_occupied & (rng.random(len(sites)) < 0.6)
+            known = {"species": pl.lit(name), "date": pl.lit(f"2020-05-{day:02}")}
+            visits.append(sites.with_columns(**known, present=found * 1))
+    pl.concat(visits).write_csv(tmp_path / "visits.csv")
+    user = at("records", models=["default"], evaluation={"null_test": "never"})
+    user.upload("records", tmp_path / "visits.csv")
+    notice = user.preview.locator(".notice", has_text="absences were set aside")
+    notice.get_by_role("link", name="Go to this setting").click()
+    expect(user.page.locator("[name='reading.response']")).to_be_focused()
+    user.set("reading.response", "present")
+    expect(user.preview).to_contain_text("The survey holds repeat visits")
+    user.press("Apply")
+    user.go("results")
+    user.set("maps.richness", True)
+    user.press("Run")
+    expect(user.page.locator("#overlay option").first).to_contain_text("occupancy, today")
+    expect(user.page.locator("#overlay")).to_contain_text("Species richness, today")
+    expect(user.preview.get_by_role("heading", name="Detection", exact=True)).to_be_visible()
 
 
 def test_no_step_shows_a_flag_or_a_code_and_each_fits_a_phone(at):

@@ -16,7 +16,7 @@ from nichecraft.study.settings import Study
 _NOT_IN_FORMS = {
     "out": "folder",
     "gbif": "“Records from GBIF”",
-    "gazetteers": "“Download the gazetteers” on the step Records",
+    "gazetteers": "the download of gazetteers on the step Records",
 }
 
 
@@ -44,6 +44,12 @@ def as_label(mention: Mention) -> str:
 def in_app_terms(text: Any) -> Any:
     """A message in the forms' words. Anything else that a template shows stays as it is."""
     return with_titles(worded(text, as_label)) if isinstance(text, Message) else text
+
+
+def place_of(text: str) -> str:
+    """The page and field of the first setting that a message names, if it names one."""
+    fields = map(_field_of, text.settings if isinstance(text, Message) else ())
+    return next((f"{step_holding(field).name}#{field}" for field in fields if field), "")
 
 
 def _in_row(field: str, entry: str, value: str) -> str:

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from nichecraft import report
 from nichecraft.app.forms import unapplied
 from nichecraft.app.guard import TOO_LARGE, UPLOAD_LIMIT
-from nichecraft.app.problems import in_app_terms
+from nichecraft.app.problems import in_app_terms, place_of
 from nichecraft.app.steps import STEPS
 from nichecraft.messages import joined
 from nichecraft.report.parts import templates
@@ -28,7 +28,7 @@ def _environment() -> jinja2.Environment:
         "upload_limit": UPLOAD_LIMIT,
         "too_large": TOO_LARGE,
     }
-    environment.filters = environment.filters | {"sentences": joined}
+    environment.filters = environment.filters | {"sentences": joined, "place": place_of}
     return environment
 
 

@@ -43,7 +43,7 @@ class Step:
         return [control for block in self.blocks for control in block.controls]
 
 
-_COLUMNS = "species longitude latitude date observer uncertainty response presence"
+_COLUMNS = "species longitude latitude date observer uncertainty presence"
 _COLUMNS += " hemisphere ignore crs swap_axes"
 STEPS = (
     Step(
@@ -64,8 +64,8 @@ STEPS = (
             Block("", "records reading.sheet"),
             Block("Columns", " ".join(f"reading.{role}" for role in _COLUMNS.split()), folded=True),
             Block(
-                "Repeat visits",
-                "detection visits reading.site reading.event reading.wide",
+                "Absences and repeat visits",
+                "reading.response visits detection reading.site reading.event reading.wide",
                 folded=True,
             ),
             Block("Filters", "filters", folded=True),
