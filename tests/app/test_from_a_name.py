@@ -57,6 +57,11 @@ def test_a_name_leads_to_a_consensus_a_survey_and_a_report_that_is_safe_to_share
     page.goto(app.url)
     page.get_by_text("Only some countries or years").click()
     page.get_by_label("Years", exact=True).fill("1990 - 2020")
+    few, server.others.records = server.others.records, server.others.records[[0] * 100_001]
+    page.get_by_label("Scientific name").fill(NAME)
+    page.get_by_role("button", name="Look it up").click()
+    expect(page.locator("#matched")).to_contain_text("Choose some countries or years")
+    server.others.records = few
     for name, countries, shown in (
         ("<b>Lacerta", "", "no single taxon '<b>Lacerta'"),
         (SYNONYM, "Narnia", "No country is known as 'Narnia'"),

@@ -15,7 +15,7 @@ from nichecraft.errors import InputError, NichecraftError
 from nichecraft.fetching.datasets import WorldClim
 from nichecraft.files import file_stem
 from nichecraft.records import Client
-from nichecraft.records.gbif import count_records
+from nichecraft.records.gbif import SEARCH_CAP, count_records
 
 router = APIRouter()
 
@@ -35,6 +35,7 @@ def match(projects: AllProjects, posted: Entered) -> Response:
         query=query,
         taxon=taxon,
         count=count,
+        most=None if client.has_account else SEARCH_CAP,
         asked=posted,
         climate=WorldClim,
         fields=layer_fields(WorldClim()),

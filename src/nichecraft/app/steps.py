@@ -194,7 +194,7 @@ STEPS = (
         "report",
         "Report and downloads",
         "Take the report, the maps, and the study file that repeats all of this.",
-        (Block("The report", "report", folded=True), Block("ODMAP protocol", "odmap")),
+        (Block("Title and hidden places", "report", folded=True), Block("ODMAP protocol", "odmap")),
     ),
 )
 FIRST = STEPS[0]
