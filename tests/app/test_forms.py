@@ -34,7 +34,7 @@ def test_any_value_survives_its_form(project):
         tuning={"grid": {"maxent_lq": {"features": ["l", "lq"]}}},
         layers={"no_data": {"rainfall": [-9999, 0.5], "soil_ph": []}},
         filters={"where": {"odd name.": ["a, b", "1..2"]}, "months": [5, 6]},
-        maps={"thresholds": ["p10", 0.5, "maxent_lq:0.25"], "extras": ["mess"]},
+        maps={"thresholds": ["p10", 0.5, "maxent_lq:0.25"], "extras": ["mess"], "trend": False},
         reading={"separator": "\t", "decimal": ","},
         cleaning={"set_aside": []},
         review={"remove": [3], "marks": {3: "0123456789ab"}},

@@ -93,6 +93,8 @@ class Control:
         match self.kind:
             case "switch":
                 return ["on"] if value else []
+            case "choice" if isinstance(value, bool):
+                return ["yes" if value else "no"]
             case "choices":
                 return list(value)
             case "file" | "files":
@@ -144,6 +146,8 @@ class Control:
 
 
 def _kind_of(annotation: Any) -> tuple[Kind, tuple[str, ...]]:
+    if annotation == bool | None:  # a box could not be left to decide by itself
+        return "choice", ("yes", "no")
     annotation = _bare(annotation)
     if options := _options(annotation):
         return "choice", options
