@@ -93,11 +93,6 @@ class User:
     def control(self, setting):
         return self.page.locator(f'[name="{setting}"]')
 
-    def ticked(self, setting):
-        return self.control(setting).evaluate_all(
-            "all => all.filter(one => one.checked).map(one => one.value)"
-        )
-
     def remove_on_the_map(self):
         """The row of a record in the middle of the map."""
         self.page.locator(".map").click()

@@ -14,8 +14,10 @@ from nichecraft.app import checks
 from nichecraft.app.forms import Form
 from nichecraft.app.project import Project
 from nichecraft.app.steps import step_called
+from nichecraft.records import Reading
 from nichecraft.records.counts import GroupCounts, TileRequest, write_counts
 from nichecraft.stages.read.inputs import read_inputs
+from nichecraft.study.groups import Review
 
 
 @pytest.fixture
@@ -84,6 +86,9 @@ def test_new_records_meet_no_old_column_swap_removal_or_effort(
     before = saved()
     mosses = table.with_columns(pl.col("species").str.replace("Virtual species", "Moss"))
     mosses.write_csv(new := tmp_path / "mosses.csv")
+    as_left = before.changed(records=new, species=(), reading=Reading(), review=Review())
+    assert any("was fetched for Virtual species 1" in one for one in read_inputs(as_left).notices)
+    assert not any("was fetched for" in one for one in read_inputs(before).notices)
     user.upload("records", new)
     expect(user.preview).to_contain_text("8 species will be modelled")
     for label in ("Target group", "Swap axes", "Longitude", "Rows to remove", "Species"):

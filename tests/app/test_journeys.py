@@ -1,8 +1,6 @@
 """Whole visits, in Chromium."""
 
 import json
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlparse
@@ -53,7 +51,7 @@ def test_the_demo_ends_in_a_map_with_a_threshold_and_a_report(user, app):
 
 
 def test_bradypus_goes_from_upload_to_a_geotiff_that_the_command_line_repeats(
-    user, app, shared, tmp_path
+    user, app, cli, shared, tmp_path
 ):
     page, data, folder = user.page, shared / "data/bradypus", tmp_path / "sloth"
     user.visit(app, "/start")
@@ -63,6 +61,7 @@ def test_bradypus_goes_from_upload_to_a_geotiff_that_the_command_line_repeats(
     user.upload("predictors", sorted((data / "env").iterdir()))
     user.set("categorical", "biome")
     expect(user.preview).to_contain_text("1 species will be modelled from 9 predictors")
+    user.set("workers", "1")
     user.press("Run")
     user.see_results()
     downloaded = user.download(page.get_by_role("link", name="Download this map"), tmp_path)
@@ -81,7 +80,7 @@ def test_bradypus_goes_from_upload_to_a_geotiff_that_the_command_line_repeats(
     shared = user.download(page.get_by_role("link", name="Download the page to share"), tmp_path)
     assert "The places of the records are hidden" in shared.read_text("utf-8")
     study = user.download(page.get_by_role("link", name="Download study.toml"), elsewhere)
-    subprocess.run([sys.executable, "-m", "nichecraft", "run", study], check=True)
+    assert cli("run", study)[0] == 0
     assert results_in(elsewhere) == results_in(folder)
     with rasterio.open(
         elsewhere / results_in(folder)["Bradypus variegatus"]["maps"]["current"]
@@ -229,13 +228,12 @@ def test_a_form_cannot_be_used_until_its_scripts_have_arrived(user, app, project
     expect(years).to_have_value("lately")
 
 
-def test_one_button_accepts_the_suggested_signs_and_axes(user, app, project):
+def test_one_button_accepts_the_suggested_signs_and_axes(at, project):
     study = Study.load(project / "study.toml")
     records = pl.read_csv(study.records)
     lost_sign = records.head(3).with_columns(-pl.col("longitude"))
     pl.concat([lost_sign, records[3:]]).write_csv(project / "signs.csv")
-    study.changed(records=project / "signs.csv").save(project / "study.toml")
-    user.visit(app, f"{app.open(project)}/records")
+    user = at("records", records=project / "signs.csv")
     expect(user.preview).to_contain_text("25 outside the rasters")
     user.press("Accept the 3 suggested fixes of sign and axis")
     expect(user.preview).to_contain_text("22 outside the rasters")

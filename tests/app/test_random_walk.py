@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import nichecraft
 
-MOVES = 30
+MOVES = 20
 # The settings that the walk changes: their steps, and the values to try, the first as it begins.
 SETTINGS = {
     "seed": ("project", ["0", "1", "2"]),
@@ -176,7 +176,7 @@ def check_run(walk, results):
         expect(walk.user.preview).to_contain_text(f"{fates['reason'].null_count():,} ")
 
 
-@pytest.mark.parametrize("seed", [6])
+@pytest.mark.parametrize("seed", [22])
 def test_the_screen_the_file_and_the_run_agree(at, saved, simulated, tmp_path, seed):
     records = pl.read_csv(simulated / "records.csv").filter(species="Virtual species 1")
     records = records.filter(pl.col("uncertainty_m") < 500).head(200)

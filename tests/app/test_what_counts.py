@@ -34,23 +34,20 @@ def show_map(user, title):
 def test_undo_takes_back_the_last_change_applied_or_not_and_redo_returns_it(at, saved):
     user = at("project")
     user.set("categorical", "soil_ph")
-    user.set("categorical", "soil_ph")
-    user.set("seed", "4")
     user.go("records")
     row = user.remove_on_the_map()
     expect(user.preview).to_contain_text("1 removed by hand")
     user.undo()
     expect(user.preview).not_to_contain_text("removed by hand")
-    assert (user.control("review.remove").input_value(), saved().seed) == ("", 4)
+    assert (user.control("review.remove").input_value(), saved().categorical) == ("", ("soil_ph",))
     user.redo()
     user.press("Apply")
     assert saved().review.remove == (row,)
     user.undo()
     expect(user.preview).not_to_contain_text("removed by hand")
-    assert (saved().review.remove, saved().seed) == ((), 4)
-    user.undo()
-    user.undo()
-    assert (saved().seed, saved().categorical) == (0, ("soil_ph",))
+    assert (saved().review.remove, saved().categorical) == ((), ("soil_ph",))
+    user.press("Undo: Categorical layers")
+    assert saved().categorical == ()
 
 
 def test_an_edit_of_the_study_file_is_shown_and_is_undone_like_any_other(at, saved, project):

@@ -1,5 +1,7 @@
 """A record that was kept or removed by hand is known by what it says, wherever it stands."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -67,6 +69,9 @@ def test_a_run_marks_bare_row_numbers_in_the_study_file(study, table, tmp_path):
     table.reverse().write_csv(path)
     assert Study.load(file).review.remove == (3, 7)
     assert removed(Study.load(file)).equals(places(table, 3, 7))
+
+    file.write_text(re.sub("(?m)^marks = .*$", "", file.read_text("utf-8")), "utf-8")  # as in 0.1.0
+    assert any("Check that rows 3, 7" in one for one in nichecraft.run(file).notices)
 
 
 @pytest.mark.parametrize(

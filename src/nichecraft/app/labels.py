@@ -117,7 +117,7 @@ HELP = {
     "maps.baselines": "For a scenario, another to measure range change from, in place of today.",
     "maps.extras": "MESS, Shape and clamping show where the model extrapolates. Spread, standard "
     "error and confidence show how sure it is.",
-    "maps.thresholds": "Further values from 0 to 1, for binary maps of the final model.",
+    "maps.thresholds": "Values from 0 to 1, for more binary maps. “Keep it” adds the slider's.",
     "overprediction.buffer_km": "How much the hull is widened. By default, the widest gap between "
     "a record and its nearest neighbour.",
     "overprediction.method": "pres: Keep the patches that hold a record. obr: Also keep those "

@@ -80,7 +80,9 @@ def enter(project: OpenProject, name: str, edit: Edit, revision: Revision) -> di
         answer: dict[str, Any] = {"revisions": _revisions(form)}
     if has_other_files and forgotten:
         names = in_words(f"“{label_of(name)}”" for name in forgotten)
-        return answer | {"notice": f"Reset, as they belonged to the earlier files: {names}."}
+        return answer | {
+            "notice": f"These choices were made for the earlier file, and are reset: {names}."
+        }
     if is_behind or has_other_files:
         return answer | {"notice": _BEHIND if is_behind else ""}
     return answer

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.errors import InputError
+from nichecraft.errors import InputError, listing
 from nichecraft.geo.grid import OFF_GRID, Grid
 from nichecraft.messages import Message
 from nichecraft.positions.shore import nearest_with_values
@@ -65,6 +65,11 @@ def counted_groups(
         theirs = _served(band, records, len(bands) == 1)
         if not len(kept := places_of(theirs.filter(pl.col("reason").is_null()))):
             continue
+        if band.serves and records.named_species and not len(_served(band, records, False)):
+            notices.append(
+                f"{file} counts {band.name}, and was fetched for {listing(band.serves)}. None of "
+                "these records is of that. Unless they were gathered alike, fetch their own effort."
+            )
         if (share := _share_counted(band, kept)) >= _LEAST_COUNTED:
             band = without_records(band, places_of(theirs))
         else:
