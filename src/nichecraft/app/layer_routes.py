@@ -70,7 +70,7 @@ def layers_page(project: OpenProject, source: str = "worldclim") -> Response:
 def fetch(project: OpenProject, posted: Entered) -> Response:
     def use(fetched: FetchedLayers) -> str:
         folders = {future.parent for future in fetched.futures.values()}
-        study = for_other_layers(project.study, [fetched.current])
+        study = for_other_layers(project.study, [fetched.current], project.study.dated)
         layers = {"predictors": fetched.current, "scenario_folders": tuple(folders)}
         project.apply(without_scenarios(study, **layers, columns=()), "Fetched layers")
         futures = f" and {counted(len(fetched.futures), 'future')}" if folders else ""

@@ -65,7 +65,7 @@ class View(Stored, kind="app_view"):
 
 
 def basis_of(study: Study) -> dict[str, str]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in choices_in(study).items():
         if Study.group_of(name):  # its settings may be on several steps
             settings |= {f"{name}.{key}": one for key, one in value.items()}
