@@ -100,6 +100,12 @@ def extent_of(periods: Sequence[Period]) -> str:
     return " to ".join(dict.fromkeys((str(periods[0]), str(periods[-1]))))
 
 
+def time_step(periods: Sequence[Period]) -> str:
+    """Such as "1 year"."""
+    lengths = [period.months for period in periods]
+    return " to ".join(dict.fromkeys(map(length_in_words, (min(lengths), max(lengths)))))
+
+
 def length_in_words(months: int) -> str:
     count, unit = (months // 12, "year") if months % 12 == 0 else (months, "month")
     return f"{count} {unit}" + ("" if count == 1 else "s")

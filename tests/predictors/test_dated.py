@@ -128,6 +128,13 @@ def test_yearly_files_give_what_rasterio_finds_there(tmp_path, options):
     np.testing.assert_array_equal(layers.extract(*places, years), expected)
 
 
+def test_a_few_cells_of_a_plain_file_are_read_alone(tmp_path):
+    layers = read_predictors(write(tmp_path / "soil.tif", image(0), image(1), nodata=2000))
+    found = layers.at_cells(np.array([1999, -1, 0, 77]))
+    np.testing.assert_array_equal(found[:, 0], [3999, np.nan, np.nan, 2077])
+    np.testing.assert_array_equal(found[:, 1], [5999, np.nan, 4000, 4077])
+
+
 def test_monthly_files_mix_with_yearly_and_static_ones(tmp_path):
     for step in range(24):
         write(tmp_path / f"d/rain/rain_{2002 + step // 12}-{step % 12 + 1:02}.tif", image(step))

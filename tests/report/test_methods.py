@@ -772,6 +772,38 @@ def shape(ran):
     return ["Velazco et al. 2024"]
 
 
+@statement(r"The present is (\S+), the latest period")
+def latest_period(ran, period):
+    assert set(each(ran, "latest_period")) == {period}
+
+
+@statement(
+    r"With the same model and threshold, the range was measured in each of (\d+) periods(.*)"
+)
+def range_by_period(ran, count, sampled):
+    table = pl.read_csv(*written(ran, "7_Through_time/range_by_period.csv"))
+    assert table["period"].n_unique() == int(count)
+    assert bool(sampled) == ("sample" in table["measured_on"])
+
+
+@statement(r"Its trend is a least-squares slope(, and that of each cell's value was mapped)?")
+def trend(ran, mapped):
+    assert bool(mapped) == bool(written(ran, "7_Through_time/trend/*.tif"))
+    table = pl.read_csv(*written(ran, "7_Through_time/range_by_period.csv"))
+    for name, one in ran.species.items():
+        slope = np.polyfit(*table.filter(species=name).select("year", "range_km2"), 1)[0]
+        assert one["range_trend"]["km2_per_year"] == pytest.approx(slope, rel=1e-3)
+
+
+@statement(
+    r"The slope's 95% interval combines that of refitted models with the periods' scatter .+"
+)
+def trend_interval(ran):
+    for one in each(ran, "range_trend"):
+        assert one["km2_per_year_low"] < one["km2_per_year"] < one["km2_per_year_high"]
+    return ["Santer et al. 2000"]
+
+
 @statement(r"The shift of the range is that of its area-weighted centre")
 def shift(ran):
     assert "shift_km" in pl.read_csv(ran.out / "2_Outputs/2_Projection/range_change.csv").columns

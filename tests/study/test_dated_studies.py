@@ -84,6 +84,7 @@ def mean_period(rows):
 
 
 def test_the_map_is_of_the_latest_period(ran, world):
+    assert "2001 to 2008 (rainfall" in (ran.folder / "odmap.csv").read_text("utf-8")
     mapped = ran[NAME].map("current").values.ravel()
     assert spearman(mapped, world.truth[-1]) > 0.9 > spearman(mapped, world.truth.mean(axis=0))
 
@@ -170,6 +171,8 @@ def test_validation_forward_in_time(world, evidence):
         pl.col("date").str.slice(0, 4)
     )
     assert results.held_out()["present"].sum() == late.n_unique()
+    tested = next(one for one in results.species[NAME].findings if one.check == "test_set")
+    assert f"late periods test on {late.drop('date').n_unique()} occupied" in tested.message
     assert "1 round, on later periods (2007 to 2008)" in results.report.read_text("utf-8")
 
 

@@ -97,7 +97,7 @@ def _further(study: Study, view: views.View) -> dict[str, str]:
     return {
         title: f"{step_holding(setting).name}#{setting}"
         for (title, setting), is_unasked in unasked.items()
-        if is_unasked and study.predictors
+        if is_unasked and study.has_rasters
     }
 
 

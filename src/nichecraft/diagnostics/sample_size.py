@@ -12,6 +12,7 @@ from nichecraft.diagnostics.settings import Auditing
 from nichecraft.diagnostics.subject import AuditCase, Subject
 from nichecraft.figures import Plot, Series
 from nichecraft.messages import Message, joined
+from nichecraft.partitions.forward import Forward
 from nichecraft.phrases import counted
 
 SITES = Check("sample_size", "sites")
@@ -132,7 +133,12 @@ def _test_set(case: AuditCase, rarer: int) -> Finding:
     label = case.subject.partition.label(case.sites)
     held = np.bincount(label[label >= 0], minlength=folds)
     message = f"The smallest of {folds} folds tests on {counted(int(held.min()), 'occupied site')}"
-    if min(held.min(), rarer // folds) >= _TEST_SITES:
+    if isinstance(partition := case.subject.partition, Forward):
+        late = case.evidence.records[partition.label(case.evidence.records) == 1]
+        held = np.array([late.occupied_sites])
+        rarer = min(len(np.unique(late.site[late.present == side])) for side in set(late.present))
+        folds, message = 1, f"The late periods test on {counted(held[0], 'occupied site')}."
+    elif min(held.min(), rarer // folds) >= _TEST_SITES:
         message += f", which meets the minimum of {_TEST_SITES}."
     else:
         message += (

@@ -23,10 +23,13 @@ from nichecraft.predictors.found import Found
 from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.memory import MOST_VALUES, Memory
 from nichecraft.predictors.names import require_name
+from nichecraft.predictors.points import values_at
 from nichecraft.predictors.sources import OpenSource
 from nichecraft.predictors.timeline import Timeline
 
 TILE_SIDE = 512
+# To fetch one cell from an uncompressed file takes as long as to read this many in a row.
+_CELLS_FOR_A_SEEK = 400
 
 
 class Origin(NamedTuple):
@@ -179,6 +182,18 @@ class Predictors:
         if self._memory and (start := self.grid.offset_in(self._memory.grid)):
             places = (rows + start[0]) * self._memory.grid.width + cols + start[1]
             values[wanted] = np.array([image[places] for image in self._recalled(self._memory)]).T
+            return values
+        around = Window.around(rows, cols)
+        are_sparse = _CELLS_FOR_A_SEEK * len(wanted) < around.height * around.width
+        is_plain = not any(layer.compressed for layer in self.layers)
+        if are_sparse and is_plain and not leaves_globe(self.grid):
+            wanted = wanted[np.argsort(cells[wanted])]
+            with gdal_settings():
+                for column, layer in enumerate(self.layers):
+                    with closing(layer.source.open()) as opened:
+                        (values[wanted, column],) = values_at(
+                            [layer], opened, self.grid, cells[wanted]
+                        )
             return values
         height, width = self.tile_shape
         tiles = rows // height * (self.grid.width // width + 1) + cols // width

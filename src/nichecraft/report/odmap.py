@@ -15,6 +15,7 @@ from nichecraft.fitting.learners import Learner
 from nichecraft.geo.crs import crs_label
 from nichecraft.messages import Message, worded
 from nichecraft.models.parameters import parameters_of
+from nichecraft.periods import extent_of, time_step
 from nichecraft.phrases import counted
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.futures import Future
@@ -311,6 +312,12 @@ def _of_layers(results: FinishedRun) -> dict[str, str]:
             values["predictor_period"] = "; ".join(
                 f"{one.origin.period} ({listing(one.names, 40)})" for one in sources
             )
+        if today.dated:
+            dated = f"{extent_of(today.periods)} ({listing(today.dated, 40)})"
+            values["predictor_period"] = "; ".join(
+                filter(None, [dated, values.get("predictor_period")])
+            )
+            values["predictor_time_step"] = values["temporal_resolution"] = time_step(today.periods)
     if len(places := places[np.isfinite(places).all(axis=1)]):
         (west, south), (east, north) = places.min(axis=0), places.max(axis=0)
         values["degrees"] = _extent(west, max(south, -90), east, min(north, 90))

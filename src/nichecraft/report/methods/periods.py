@@ -1,15 +1,9 @@
 """How records and background were matched to layers that change with time."""
 
 from nichecraft.meaning import Meaning
-from nichecraft.periods import extent_of, length_in_words
+from nichecraft.periods import extent_of, length_in_words, time_step
 from nichecraft.phrases import counted, in_words
 from nichecraft.report.methods.run import Run, sentences
-
-
-def time_step(run: Run) -> str:
-    """Such as "1 year"; empty if no layer is dated."""
-    lengths = sorted({period.months for period in run.inputs.variables.periods})
-    return " to ".join(dict.fromkeys(map(length_in_words, lengths[:1] + lengths[-1:])))
 
 
 def matching(run: Run) -> str:
@@ -22,7 +16,7 @@ def matching(run: Run) -> str:
             by_timing.setdefault(timing, []).append(name)
     return sentences(
         f"Each record took the values of {in_words(predictors.dated)} in its own period, among "
-        f"{counted(len(predictors.periods), 'period')} of {time_step(run)} that cover "
+        f"{counted(len(predictors.periods), 'period')} of {time_step(predictors.periods)} that cover "
         f"{extent_of(predictors.periods)}.",
         *(f"For {in_words(names)}, we took {timing}." for timing, names in by_timing.items()),
     )

@@ -167,7 +167,8 @@ def _repeated_in_records(survey: Sample, records: Sample) -> list[str]:
     found = survey.presences
     if not len(found) or not found.has_places:
         return []
-    share = float(np.isin(_identities(found), _identities(records)).mean())
+    theirs, ours = (_identities(rows) + rows.period for rows in (found, records))
+    share = float(np.isin(theirs, ours).mean())
     if share < _MANY_REPEATED:
         return []
     return [
