@@ -89,6 +89,9 @@ def written(ran, pattern):
 
 def compared_rows(ran):
     """The training rows that are not presences, where each presence is one row."""
+    if ran.study.dated:
+        cells_by_year = kept(ran).select("longitude", "latitude", pl.col("date").str.slice(0, 4))
+        return [len(only(ran.saved.values()).reference) - cells_by_year.n_unique()]
     return [len(ran.saved[name].reference) - one["presences"] for name, one in ran.species.items()]
 
 

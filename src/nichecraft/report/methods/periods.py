@@ -16,8 +16,8 @@ def matching(run: Run) -> str:
             by_timing.setdefault(timing, []).append(name)
     return sentences(
         f"Each record took the values of {in_words(predictors.dated)} in its own period, among "
-        f"{counted(len(predictors.periods), 'period')} of {time_step(predictors.periods)} that cover "
-        f"{extent_of(predictors.periods)}.",
+        f"{counted(len(predictors.periods), 'period')} of {time_step(predictors.periods)} "
+        f"that cover {extent_of(predictors.periods)}.",
         *(f"For {in_words(names)}, we took {timing}." for timing, names in by_timing.items()),
     )
 
