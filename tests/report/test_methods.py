@@ -554,7 +554,7 @@ def repeated(ran, steps):
 @statement(r"We fixed (.+) beforehand, for all rounds")
 def fixed(ran, steps):
     study = ran.study
-    assert ("calibration area" in steps) == bool(study.predictors and not study.reading.response)
+    assert ("calibration area" in steps) == bool(study.has_rasters and not study.reading.response)
     assert ("predictors" in steps) == (study.collinearity.method != "none")
 
 
