@@ -146,6 +146,7 @@ def settings_of(name, inputs):
             "layers": {"lag_by_layer": {"rainfall": 1}, "mean_by_layer": {"rainfall": 2}},
             "models": "maxent_lq",
             "partition": "forward",
+            "use_target_group": False,
         },
     }[name]
 
