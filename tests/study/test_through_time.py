@@ -131,6 +131,18 @@ def test_neither_seasons_nor_shrinking_gaps_make_a_trend(tmp_path):
     assert "no clear trend" in page and "The range through the year" in page and "gaps" in page
 
 
+def test_a_model_that_lost_its_dated_layers_has_no_trend(world, tmp_path):
+    land = replace(world.history.landscapes[0], names=("height", "slope"))
+    land.write(tmp_path / "static")
+    alike = [replace(land, names=("heat",), values=land.values[:1] + at / 100) for at in range(12)]
+    replace(world.history, landscapes=tuple(alike)).write(tmp_path / "dated")
+    layers = {"predictors": tmp_path / "static", "dated": tmp_path / "dated"}
+    collinearity = {"method": "pearson", "protected": ["height"]}
+    results = nichecraft.run(world.study, collinearity=collinearity, **layers, **QUICK)
+    assert results.range_by_period().is_empty() and results.range_trends().is_empty()
+    assert any("No dated layer is left" in notice for notice in results.notices)
+
+
 def test_hidden_places_leave_only_rounded_areas(every, world, tmp_path):
     out = every.save(tmp_path / "hidden").folder
     results = nichecraft.run(every.study, out, report={"hide_places": True})

@@ -90,6 +90,8 @@ _SETTINGS = {
     "next_sites.count": "Number of sites",
     "next_sites.spacing_km": "Least spacing, km",
     "next_sites.within": "Ground that you can reach",
+    "maps.periods": "Earlier periods to map",
+    "maps.trend": "Map the trend",
     "maps.models": "Models to map",
     "maps.thresholds": "Further thresholds",
     "maps.extras": "Maps of extrapolation and uncertainty",

@@ -181,6 +181,7 @@ STEPS = (
                 "maps.dispersal_km maps.dispersal_km_per_year maps.start_year",
                 folded=True,
             ),
+            Block("Through time", "maps.periods maps.trend", folded=True),
             Block("Zones", "maps.zones maps.zone_field", folded=True),
             Block("Threshold", "threshold maps.thresholds", folded=True),
             Block("Extrapolation", "maps.extras", folded=True),

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from nichecraft.arrays import Floats
-from nichecraft.errors import InputError
+from nichecraft.errors import InputError, listing
 from nichecraft.fitting.replicates import RangeSpread, Replicates
 from nichecraft.fitting.saved import SavedModel, loaded
 from nichecraft.maps.history import Measured, Sampled, Subject, map_trend, sampled_histories
 from nichecraft.maps.projection import Coverage, Wanted
 from nichecraft.maps.reach import Reach
 from nichecraft.maps.trends import allow_a_trend, scatter_margin
+from nichecraft.messages import Message
 from nichecraft.periods import Period, extent_of
 from nichecraft.predictors import Predictors
 from nichecraft.stages.change import FitSources
@@ -100,10 +101,21 @@ class Historian(MapStep):
             )
 
     def _sample(self, layers: Predictors, fitted: Mapping[str, FitSources]) -> dict[str, Sampled]:
-        shared, tasks = (layers, self.study.seed), {}
+        shared, tasks, static = (layers, self.study.seed), {}, []
         for name, maps in self.made.maps.items():
-            if km2 := maps[CURRENT].coverage.in_reach:
+            if set(layers.dated).isdisjoint(self.modelled[name].setup.reduction.inputs):
+                static.append(name)
+            elif km2 := maps[CURRENT].coverage.in_reach:
                 tasks[name] = Task(_sampled, shared, (*fitted[name], self._reach(name), km2))
+        if static:
+            notice = Message(
+                "no_dated_predictor",
+                "No dated layer is left among the predictors of {names}, so the map is the same in "
+                "every period, and there is no trend. To keep one, name it in "
+                "`collinearity.protected`.",
+                names=listing(static, 4),
+            )
+            self.made.notices.append(notice)
         found = self.workspace.run("Measuring every period", [*tasks.values()], _SPECIES_PER_PASS)
         return {name: one for name, one in zip(tasks, found, strict=True) if one}
 
