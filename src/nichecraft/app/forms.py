@@ -243,11 +243,8 @@ class Form:
 
     def _for_files_in(self, own: Entries) -> Study:
         """The applied study, less the choices that were made for files which these replace."""
-        study, previewer, applied = (
-            self.applied,
-            self.project.previewer,
-            self._written(self.applied),
-        )
+        study, previewer = self.applied, self.project.previewer
+        applied = self._written(study)
         new = {name for name in own if own[name] != applied[name]} - set(lacking(study))
         if new & {"records", SHEET}:
             choices, headers = OF_RECORDS if "records" in new else OF_SHEET, list[str]()
@@ -258,7 +255,9 @@ class Form:
             study = for_other_records(study, headers, choices)
         if "predictors" in new or "dated" in new:
             sources, dated = (
-                [self.project.root / text for text in (applied | own)[name]]
+                [self.project.root / text for text in own[name]]
+                if name in new
+                else getattr(study, name)
                 for name in ("predictors", "dated")
             )
             study = for_other_layers(study, sources, dated)
