@@ -435,7 +435,7 @@ def members(ran, count, described):
     return works
 
 
-@statement(r"They had (.+) votes")
+@statement(r"Their votes were (.+)")
 def votes(ran, stated):
     is_joint = "joint_species" in default_of(ran).details
     assert items(stated) == (["1", "1.5", "2"] if is_joint else ["1.5", "1.5", "1"])

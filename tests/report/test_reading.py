@@ -51,9 +51,7 @@ def assert_plain(page):
     text = re.sub(r"\S+=\S+( \S+[}\]])*|\{.*?\}+|\S*(/|\.csv|\.tif)\S*|`.*?`", "", text)
     internal = r"\b(meanw|tgob|pw-ooa|lpt|p10|auc|lqh?p?|maxent_\w+|max_\w+|nearest_\w+|esm_\w+)\b"
     assert not re.findall(internal, text)
-    assert not re.findall(
-        r"(?<![\w.,])(?<!to )(?<!and )1 (?!species|is|as|plus)[a-z]{2,}[^s ]s\b", text
-    )
+    assert not re.findall(r"(?<![\w.,])(?<!to )1 (?!species|is|as|plus)[a-z]{2,}[^s ]s\b", text)
 
 
 def test_a_report_spells_out_abbreviations_and_has_no_internal_names(ran):

@@ -207,7 +207,7 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
     others = "absences" if has_absences else "points that presences were contrasted with"
     return (
         f"the default ensemble was a weighted mean of {counted(len(phrases), 'member')}: "
-        f"{series(phrases.values())}. They had {votes} votes. Each weight was in proportion to "
+        f"{series(phrases.values())}. Their votes were {votes}. Each weight was in proportion to "
         "the member's votes over the standard deviation of its scores (plus 0.01) at the "
         f"{others}, which gave {weights}. The odds of the mean were divided by 3, so that an "
         "average place scores about 0.25"
