@@ -144,7 +144,7 @@ def flagged(ran, total, kinds):
 def presences(ran, records, sites, unit):
     assert_span(records, [len(kept(ran).filter(species=name)) for name in ran.species])
     assert_span(sites, each(ran, "presences"))
-    assert (unit == "cell") == bool(ran.study.predictors)
+    assert (unit == "cell") == ran.study.has_rasters
 
 
 @statement(r"There were (\d+) presence records, in (\d+) occupied cells, each .+ every period .+")
@@ -706,13 +706,13 @@ def range_size(ran, where):
 def range_interval(ran, subjects, samples):
     assert ran.study.evaluation.bootstrap == (samples and int(samples))
     assert ("its change" in subjects) == ran.study.has_scenarios
-    assert ("the range" in subjects) == bool(ran.study.predictors)
+    assert ("the range" in subjects) == ran.study.has_rasters
     curves = pl.read_csv(ran.out / "2_Outputs/0_Model_performance/curves.csv")
     assert (curves["suitability_low"] < curves["suitability_high"]).mean() > 0.5
     for size, beats_chance in zip(each(ran, "range_km2"), each(ran, "beats_chance"), strict=True):
         assert (
             size["low"] < size["today"] < size["high"]
-            if beats_chance and ran.study.predictors
+            if beats_chance and ran.study.has_rasters
             else size is None
         )
 

@@ -130,14 +130,14 @@ def imported(folder):
     }
 
 
-def bounds_of(layers):
-    west, south, east, north = nichecraft.read_predictors(layers).grid.bounds
+def bounds_of(layers, dated=()):
+    west, south, east, north = nichecraft.read_predictors(layers, dated=dated).grid.bounds
     return {"xmin": west, "xmax": east, "ymin": south, "ymax": north}
 
 
 def test_the_web_app_can_import_every_field(ran):
     fields, study = imported(ran.out), ran.study
-    extent = bounds_of(study.predictors) if study.predictors else None
+    extent = bounds_of(study.predictors, study.dated) if study.has_rasters else None
     assert fields.get(("Scale of Analysis", "Spatial extent")) == extent
     assert fields.get(("Predictor variables", "Spatial extent")) == extent
     if study.scenario_folders:  # one of its futures lies far to the east

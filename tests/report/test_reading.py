@@ -66,7 +66,7 @@ def test_a_report_opens_with_its_map_and_three_sentences(ran):
     page = page_of(ran.out)
     opening = re.search(r'id="summary".*?</section>', page, re.S)
     assert opening.start() < page.index("<h2")
-    assert ("<image" in opening[0]) == bool(ran.study.predictors)
+    assert ("<image" in opening[0]) == ran.study.has_rasters
     lead = prose(opening[0].partition('class="lead">')[2]).strip()
     assert len(re.findall(r"\.(?:\s|$)", lead)) == 3
 

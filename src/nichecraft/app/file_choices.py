@@ -27,7 +27,7 @@ _NAMING_LAYERS = ("categorical", "layers.continuous", "collinearity.protected", 
 _OF_ONE_SET = ("layers.crs", "layers.time", "layers.align_to", "layers.no_data")
 _OF_SERIES = (
     *("layers.lag", "layers.mean_over", "layers.lag_by_layer", "layers.mean_by_layer"),
-    "layers.nearest_period",
+    *("layers.nearest_period", "maps.periods", "maps.trend"),
 )
 OF_LAYERS = (*_NAMING_LAYERS, *_OF_ONE_SET, *_OF_SERIES, "layers.use")
 
