@@ -6,7 +6,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
@@ -17,8 +16,7 @@ def save(page: Page, name: str) -> None:
     page.wait_for_selector("#preview[aria-busy=false] .leaflet-tile-loaded")
     page.wait_for_function("!document.querySelector('.leaflet-tile:not(.leaflet-tile-loaded)')")
     page.wait_for_load_state("networkidle")
-    page.screenshot(path=(path := IMAGES / f"app-{name}.png"), animations="disabled")
-    Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
+    page.screenshot(path=IMAGES / f"app-{name}.png", animations="disabled")
 
 
 def go(page: Page, step: str) -> None:
