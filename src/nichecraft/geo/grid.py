@@ -1,7 +1,8 @@
 """A raster's geometry, apart from its values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from nichecraft.storage import Stored
 OFF_GRID = -1
 # A place typed as a cell's edge must not fall into the cell before it through rounding.
 _EDGE_TOLERANCE = 1e-9
+_MOST_CELLS_TABULATED = 2**17
 
 
 class Window(NamedTuple):
@@ -160,6 +162,10 @@ class Grid(Stored, kind="grid"):
 
     def centres(self, cells: Ints) -> tuple[Floats, Floats]:
         """Longitude and latitude of the cells' centres."""
+        longitude, latitude = _by_cell(self, Grid._centres, cells)
+        return longitude, latitude
+
+    def _centres(self, cells: Ints) -> tuple[Floats, ...]:
         row, col = np.divmod(cells, self.width)
         return self.place_at(row + 0.5, col + 0.5)
 
@@ -172,18 +178,21 @@ class Grid(Stored, kind="grid"):
 
     def cell_areas(self, cells: Ints) -> Floats:
         """Square metres on the sphere."""
+        return _by_cell(self, Grid._areas, cells)[0]
+
+    def _areas(self, cells: Ints) -> tuple[Floats, ...]:
         row, col = np.divmod(cells, self.width)
         if self.in_degrees:
             edges = (self.top - np.arange(self.height + 1) * self.cell_height).clip(-90, 90)
             bands = -np.diff(np.sin(np.radians(edges)))
-            return (EARTH_RADIUS_M**2 * np.radians(self.cell_width) * bands)[row]
+            return ((EARTH_RADIUS_M**2 * np.radians(self.cell_width) * bands)[row],)
         with np.errstate(invalid="ignore"):
             west, east, north, south = (
                 unit_vectors(*self.place_at(row + down, col + across))
                 for down, across in ((0.5, 0), (0.5, 1), (0, 0.5), (1, 0.5))
             )
             spanned = np.linalg.norm(np.cross(east - west, north - south), axis=-1)
-        return EARTH_RADIUS_M**2 * np.nan_to_num(spanned)
+        return (EARTH_RADIUS_M**2 * np.nan_to_num(spanned),)
 
     def cell_sides(self, longitude: ArrayLike, latitude: ArrayLike) -> tuple[Floats, Floats]:
         """The width and height in metres of a cell at each place."""
@@ -195,3 +204,19 @@ class Grid(Stored, kind="grid"):
             distance_m(*self.place_at(row, col - 0.5), *self.place_at(row, col + 0.5)),
             distance_m(*self.place_at(row - 0.5, col), *self.place_at(row + 0.5, col)),
         )
+
+
+_OfCells = Callable[[Grid, Ints], tuple[Floats, ...]]
+
+
+def _by_cell(grid: Grid, function: _OfCells, cells: Ints) -> tuple[Floats, ...]:
+    """Each species asks about much of a small grid. Unprojecting is slow, so it is done once."""
+    is_much = grid.size <= min(_MOST_CELLS_TABULATED, 16 * np.size(cells))
+    if is_much and not grid.is_geographic and 0 <= np.min(cells) <= np.max(cells) < grid.size:
+        return tuple(column[cells] for column in _table(grid, function))
+    return function(grid, cells)
+
+
+@lru_cache(maxsize=8)
+def _table(grid: Grid, function: _OfCells) -> tuple[Floats, ...]:
+    return function(grid, np.arange(grid.size))

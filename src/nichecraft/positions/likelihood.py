@@ -8,6 +8,7 @@ from nichecraft.sampling.density import LINEAR, Basis, fit_density, posterior
 
 # The prior standard deviation of the imprecise records' own trend.
 _OWN_TREND = 0.5
+_LEAST_FOR_TREND = 25
 _MOST_ROWS = 32_000
 _REMEMBERED_FOLDS = 12
 
@@ -38,7 +39,8 @@ def cell_chances(
     fitted = np.append(owner[some] // stride, counts[0] + np.arange(len(precise)))
     pooled = fit_density([(background, sum(counts))], area_weight, rows, share, fitted)
     coefficients = pooled.coefficients
-    if len(precise) and (width := len(basis.continuous)):
+    can_differ = counts[0] >= min(_LEAST_FOR_TREND, counts[1] / 4)
+    if can_differ and len(precise) and (width := len(basis.continuous)):
 
         def with_trend(features: Floats, side: Floats | int) -> Floats:
             trend = side * _OWN_TREND / LINEAR * features[:, :width]

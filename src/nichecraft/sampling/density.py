@@ -7,7 +7,7 @@ of full fits to approach.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,6 +94,7 @@ def fit_density(
     """
     log_area, log_share = np.log(area, dtype=float), np.log(share)
     unsure = np.flatnonzero(np.bincount(owner)[owner] > 1)
+    _, firsts, sizes = np.unique(owner[unsure], return_index=True, return_counts=True)
 
     # Single precision is ample for the curvature, which only chooses the direction of a step.
     doubtful = cells[unsure].astype(np.float32)
@@ -118,8 +119,8 @@ def fit_density(
             gradient -= count * expected
             information += count * _scatter(background - expected, mass)
         if len(unsure):  # what is lost by not knowing the cells (Louis 1982)
-            means = _by_owner(chance[unsure], owner[unsure]) @ doubtful
-            information -= _scatter(doubtful - means[owner[unsure]], chance[unsure])
+            means = np.add.reduceat(doubtful * chance[unsure, None].astype(np.float32), firsts)
+            information -= _scatter(doubtful - means.repeat(sizes, axis=0), chance[unsure])
         step, log_determinant = _newton_step(information, gradient)
         if gradient @ step < enough_gain:
             break
@@ -156,12 +157,6 @@ def fit_points(
     count = len(points)
     arguments = (area, points, np.ones(count), np.arange(count), start, enough_gain)
     return fit_density([(background, count)], *arguments).coefficients
-
-
-def _by_owner(chance: Floats, owner: Ints) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((chance.astype(np.float32), (owner, np.arange(len(owner)))))
 
 
 def _scatter(centred: Floats, weight: Floats) -> Floats:
