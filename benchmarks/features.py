@@ -147,8 +147,11 @@ def through_app(verb: str, file: Path) -> float | str:
                     .headers["HX-Redirect"]
                     .rpartition("/")[0]
                 )
+                step = f"{project}/{'results' if verb == 'run' else verb}"
+                form = client.get(step).text.partition('<form id="settings"')[2]
+                revision = form.partition('data-revision="')[2].partition('"')[0]
                 start = time.perf_counter()
-                client.post(f"{project}/{'results' if verb == 'run' else verb}/{verb}")
+                client.post(f"{step}/{verb}", headers={"Revision": revision}).raise_for_status()
                 while "/job/cancel" in client.get(f"{project}/job").text:
                     time.sleep(0.1)
                 seconds = time.perf_counter() - start
