@@ -1,16 +1,18 @@
-# Each record's values in its own year, from that year's files alone: terra's quickest way.
+# Each record's values in its own year, from that year's files alone.
 arguments <- commandArgs(trailingOnly = TRUE)
 suppressMessages(library(terra))
 records <- read.csv(arguments[2])
-seconds <- function(work) sum(system.time(work)[c("user.self", "sys.self")])
-years <- unique(records$year)
-files <- lapply(sprintf("_%d.tif$", years), list.files, path = arguments[1], full.names = TRUE)
-opening <- seconds(stacks <- lapply(files, rast))
-values <- matrix(NA_real_, nrow(records), length(files[[1]]))
-places <- as.matrix(records[c("longitude", "latitude")])
-extracting <- seconds(for (at in seq_along(years)) {
-  rows <- which(records$year == years[at])
-  values[rows, ] <- as.matrix(extract(stacks[[at]], places[rows, ]))
-})
+seconds <- function(work) sum(system.time(work, gcFirst = FALSE)[c("user.self", "sys.self")])
+opening <- extracting <- 0
+values <- NULL
+for (year in unique(records$year)) {
+  rows <- which(records$year == year)
+  files <- sort(list.files(arguments[1], sprintf("_%d.tif$", year), full.names = TRUE))
+  places <- as.matrix(records[rows, c("longitude", "latitude")])
+  opening <- opening + seconds(layers <- rast(files))
+  extracting <- extracting + seconds(found <- as.matrix(extract(layers, places)))
+  if (is.null(values)) values <- matrix(NA_real_, nrow(records), ncol(found))
+  values[rows, ] <- found
+}
 writeBin(as.vector(values), arguments[3], size = 4)
 cat(opening, extracting)

@@ -1,6 +1,9 @@
 """The values at scattered cells, from the layers of one source."""
 
+import os
+import sys
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from rasterio.enums import Interleaving
@@ -74,8 +77,11 @@ def _in_plain_file(layer: Layer, opened: OpenSource, grid: Grid, cells: Ints) ->
     places = np.array(offsets, np.int64)[block] + within * kind.itemsize
     with opened.address.file.open("rb", buffering=0) as file:
         stored = kind.newbyteorder("<" if file.read(2) == b"II" else ">")
-        seek, read, size = file.seek, file.read, kind.itemsize
-        content = b"".join([read(size) for _ in map(seek, places.tolist())])
+        size = kind.itemsize
+        if sys.platform == "win32":  # it lacks the single call, which saves a third of the time
+            content = b"".join([file.read(size) for _ in map(file.seek, places.tolist())])
+        else:
+            content = b"".join(map(partial(os.pread, file.fileno(), size), places.tolist()))
     if len(content) < len(cells) * size:  # cut short, as GDAL will say
         return None
     with np.errstate(over="ignore"):
