@@ -2,6 +2,7 @@ import json
 import shutil
 import tomllib
 from dataclasses import replace
+from functools import partial
 
 import geopandas
 import numpy as np
@@ -12,7 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 import nichecraft
 from nichecraft import Study, models
+from nichecraft.cli.wording import as_option
 from nichecraft.errors import InputError, OutputError
+from nichecraft.messages import facing
 from nichecraft.metrics.discrimination import spearman
 from nichecraft.simulate import virtual_world
 
@@ -75,8 +78,11 @@ def test_a_species_scores_the_same_alone_and_on_any_number_of_workers(tmp_path):
     study = Study(
         records=tmp_path / "r.csv", predictors=tmp_path / "env", evaluation={"null_test": "never"}
     )
-    one, two = (nichecraft.run(study, tmp_path / str(count), workers=count) for count in (1, 2))
+    with facing(partial(as_option, "run", {"--bias", "--set"})):
+        one, two = (nichecraft.run(study, tmp_path / str(n), workers=n) for n in (1, 2))
     assert one.scores().equals(two.scores())
+    pages = [results.report.read_text("utf-8") for results in (one, two)]
+    assert pages[0].replace("workers = 1", "workers = 2").splitlines() == pages[1].splitlines()
     name = next(iter(one.modelled))
     assert one.map(name).read_bytes() == two.map(name).read_bytes()
     alone = nichecraft.run(study, tmp_path / "alone", species=name, workers=2)

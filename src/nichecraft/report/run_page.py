@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from nichecraft.messages import Wording, face, facing
 from nichecraft.report import study_sections, wording
 from nichecraft.report.layout import Page, SpeciesChapter, chapter, lone_findings, whole_page
 from nichecraft.report.parts import Section
@@ -24,7 +25,7 @@ def run_page(
 ) -> Page:
     study, alone = results.study, len(results.modelled) == 1
     names = list(results.modelled)[: study.report.most_species]
-    write = partial(_chapters, results, sections_of)
+    write = partial(_chapters, results, sections_of, face.get())
     if workers:
         is_light = len(results.inputs.records.table) <= _MOST_RECORDS_TO_SEND
         chapters = workers.share_out("Writing the report", write, names, is_light)
@@ -54,17 +55,20 @@ def run_page(
 
 
 def _chapters(
-    results: FinishedRun, sections_of: SectionsOf, names: list[str]
+    results: FinishedRun, sections_of: SectionsOf, words: Wording, names: list[str]
 ) -> list[SpeciesChapter]:
-    """Only the first few keep their map."""
+    """Only the first few keep their map. A worker must be told the `words` for settings."""
     alone, chapters, maps = len(results.modelled) == 1, [], 0
-    for name in names:
-        introduction = (wording.details if alone else wording.of_species)(results, name)
-        headline = wording.headline(results.modelled[name])
-        findings = () if alone else results.species[name].findings
-        sections = list(sections_of(results, name))
-        written = chapter(results.study, name, headline, introduction, findings, sections, alone)
-        maps += written.map is not None
-        chapters.append(written if maps <= _MOST_OPENING_MAPS else written._replace(map=None))
-        advance.get()(1 / len(names))
+    with facing(words):
+        for name in names:
+            introduction = (wording.details if alone else wording.of_species)(results, name)
+            headline = wording.headline(results.modelled[name])
+            findings = () if alone else results.species[name].findings
+            sections = list(sections_of(results, name))
+            written = chapter(
+                results.study, name, headline, introduction, findings, sections, alone
+            )
+            maps += written.map is not None
+            chapters.append(written if maps <= _MOST_OPENING_MAPS else written._replace(map=None))
+            advance.get()(1 / len(names))
     return chapters
