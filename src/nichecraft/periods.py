@@ -77,10 +77,15 @@ def nearest_periods(periods: Sequence[Period], start: Ints, stop: Ints) -> tuple
     """For stretches of months, the period nearest to the middle of each, and whether it holds it.
 
     The periods are in order and do not overlap. Of two that are as near, the earlier is taken.
+    Those of the same time of year come first: a June after the series is not like its December.
     """
     starts, stops = np.array([(period.start, period.stop) for period in periods]).T
-    borders = stops[:-1] + starts[1:]  # doubled, as the middles are
-    at = borders.searchsorted(start + stop)
+    at, months = np.zeros(len(start), np.int64), (start + stop - 1) // 2 % 12
+    for month in np.unique(months):
+        alike, own = np.flatnonzero((month - starts) % 12 < stops - starts), months == month
+        alike = alike if len(alike) else np.arange(len(periods))
+        borders = stops[alike[:-1]] + starts[alike[1:]]  # doubled, as the middles are
+        at[own] = alike[borders.searchsorted((start + stop)[own])]
     return at, (starts[at] <= start) & (stop <= stops[at])
 
 

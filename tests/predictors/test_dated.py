@@ -87,6 +87,18 @@ def labels(layers):
         ("tas_200101-200512", "tas", "2001-2005"),
         ("X2004.06.15", "", "Day(year=2004, month=6, day=15)"),
         ("MOD13A3.A2004153.ndvi", "MOD13A3.ndvi", "Day(year=2004, month=6, day=1)"),
+        ("A.A2004153.h18v03.061.2020123456789", "A.h18v03.061", "Day(year=2004, month=6, day=1)"),
+        ("NDVI_doy2004153000000_aid0001", "NDVI_aid0001", "Day(year=2004, month=6, day=1)"),
+        ("NDVI_20040601T000000_aid0001", "NDVI_aid0001", "Day(year=2004, month=6, day=1)"),
+        ("c_gls_NDVI_200406110000", "c_gls_NDVI", "Day(year=2004, month=6, day=11)"),
+        ("chl.20040625_20040702.8D", "chl.8D", "Day(year=2004, month=6, day=25)"),
+        ("chl.20040201_20040229.MO", "chl.MO", "2004-02"),
+        ("A20041532004182.L3m_MO_CHL", "L3m_MO_CHL", "2004-06"),
+        ("U2018_CLC2012_V2020_20u1", "CLC_V2020_20u1", "2012"),
+        ("nlcd_2004_land_cover_l48_20210604", "nlcd_land_cover_l48", "2004"),
+        ("VNL_npp_2015_c202205302300", "VNL_npp", "2015"),
+        ("soil_2004_10cm", "soil_10cm", "2004"),
+        ("ndvi_2004_1deg", "ndvi_1deg", "2004"),
         ("elevation_30s", "elevation_30s", "None"),
     ],
 )
@@ -241,6 +253,18 @@ def test_each_series_takes_its_own_nearest_period(tmp_path):
     assert steps_at(layers, [1950, 2003, 2004, 2030], 1) == [0, 1, 2, 5]
 
 
+def test_the_nearest_month_is_of_the_same_time_of_year(tmp_path):
+    for step in range(24):
+        write(tmp_path / f"rain_{2001 + step // 12}-{step % 12 + 1:02}.tif", image(step))
+    dates = ["1990-06", "2001-03", "2003-01", "2004-06", "2030-06"]
+    for cover in ((), range(2001, 2005)):
+        layers = read_predictors(dated=yearly(tmp_path, cover, "woods"), nearest_period=True)
+        assert steps_at(layers, dates) == [5, 2, 12, 17, 17]
+    assert len(layers.periods) == 48
+    together = layers.extract(*np.array(PLACES)[:, :5], dates)
+    np.testing.assert_allclose((together[:, 0] - HERE[:5]) / 2000 - 1, [5, 2, 12, 17, 17])
+
+
 def test_each_file_has_its_own_marks_of_empty_cells_and_its_own_class_codes(tmp_path):
     for year, (wood, sea) in {2001: (2, 1), 2002: (1, 2)}.items():
         write(
@@ -274,6 +298,7 @@ def test_a_series_is_saved_and_passed_on_whole(tmp_path):
         ({"ndvi_2001": 1, "rain_2003": 1}, {}, "share no period"),
         ({"ndvi_2001": 1, "ndvi_2002": 1e-4}, {}, "change of unit or scale in ndvi"),
         ({"ndvi_2001": 1, "ndvi_2003": 1}, {"mean_over": 2}, "needs that many in a row"),
+        ({"ndvi_9_2001": 1, "ndvi_10_2001": 1}, {}, "may be months, or part of"),
         ({"ndvi_2001": 1}, {"lag_by_layer": {"rain": 1}}, "rain"),
     ],
 )

@@ -109,7 +109,7 @@ def test_a_baseline_with_a_time_axis_is_its_latest_period(yearly):
 def test_a_future_month_is_compared_with_the_latest_of_that_month(tmp_path):
     world = dated_world(tmp_path, ["2019-06", "2019-07", "2020-06", "2020-07"])
     june = world.history.landscapes[-2]
-    later = along_time(june, ["2050-06-15", "2050-07-15"], [0, 0])
+    later = along_time(june, ["2050-06-15", "2050-07-15", "2050-08-15"], [0, 0, 0])
     results = nichecraft.run(world.study, scenarios={"a": later}, **QUICK)
     assert results.starts == {"a_2050-06": "latest_2020-06", "a_2050-07": "current"}
     same, other = results.range_changes()["lost_km2"]

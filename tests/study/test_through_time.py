@@ -131,6 +131,24 @@ def test_neither_seasons_nor_shrinking_gaps_make_a_trend(tmp_path):
     assert "no clear trend" in page and "The range through the year" in page and "gaps" in page
 
 
+def test_times_of_year_without_records_are_not_mapped(tmp_path):
+    months = [f"{year}-{month:02}" for year in range(2001, 2004) for month in (5, 7, 12)]
+    history = virtual_history(30, 2, months)
+    history.write(tmp_path / "layers")
+    history.landscapes[-2].write(tmp_path / "july")
+    effort = np.tile([1, 1, 0.03], 3)[:, None]
+    records = history.records(history.suitability() * effort, 300)
+    assert records["date"].str.contains("-12-").any()
+    study = nichecraft.Study(records=records, dated=tmp_path / "layers")
+    results = nichecraft.run(study, scenarios={"july": tmp_path / "july"}, **QUICK)
+    assert list(results.range_by_period()["period"]) == [m for m in months if m[-2:] != "12"]
+    np.testing.assert_array_equal(results[NAME].map(), results[NAME].map("july"))
+    page = results.report.read_text("utf-8")
+    assert "Hardly any records are from December" in page
+    with pytest.raises(InputError, match="times of year that have records"):
+        nichecraft.run(study, maps={"periods": "2003-12"}, **QUICK)
+
+
 def test_a_model_that_lost_its_dated_layers_has_no_trend(world, tmp_path):
     land = replace(world.history.landscapes[0], names=("height", "slope"))
     land.write(tmp_path / "static")

@@ -76,8 +76,8 @@ def estimate(study: Study, inputs: Inputs, workers: int) -> Estimate:
     mapped = len(study.model_names) if study.maps.models == "all" else 1
     floats, classes = mapped + len(study.maps.extras), mapped + 1 + len(study.maps.thresholds)
     grids = (
-        [inputs.predictors, *inputs.scenarios.values()]
-        if inputs.predictors and study.maps.models != "none"
+        [inputs.today, *inputs.scenarios.values()]
+        if inputs.today and study.maps.models != "none"
         else []
     )
     for layers in grids:
@@ -101,7 +101,7 @@ def estimate(study: Study, inputs: Inputs, workers: int) -> Estimate:
         finished, plain = map_bytes(cells, known, floats, classes, study.maps.compresses(layers))
         disk += species * finished
         if study.maps.richness:
-            measures = 1 if layers is inputs.predictors else len(MEASURES)
+            measures = 1 if layers is inputs.today else len(MEASURES)
             seconds += (species + measures) * cells * _SECONDS_TO_WRITE_MILLION / 1e6
             disk += map_bytes(cells, known, measures, 0, study.maps.compresses(layers))[0]
         drafts = max(

@@ -29,6 +29,13 @@ _MONTH_NAMES = (
 _GAP = "[-_. ]"
 _YEAR, _MONTH, _DAY = r"((?:1[6-9]|2[0-3])\d\d)", "(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
 _NAMED_MONTH = f"(?<![a-z])({'|'.join(_MONTH_NAMES)})(?![a-z])"
+_CLOCK = r"(?:T?(?:\d{6}|\d{4})Z?|T\d\d:\d\d(?::\d\d)?Z?)?"
+_DAY_OF_YEAR = rf"{_YEAR}([0-3]\d\d)"
+_UNIT = "(?:[kc]?m|k|s|(?:arc)?(?:sec|min)|deg|pct|d|days?)(?![a-z])"
+# When a file of MODIS, VIIRS, NLCD or CORINE was made, which differs within one series.
+_MADE = re.compile(
+    r"\.\d{13}(?!\d)|_c\d{12}(?!\d)|(?<=_l48)_\d{8}(?!\d)|^U\d{4}_(?=CLC)", re.IGNORECASE
+)
 _ON_AXIS = re.compile(r"([12]\d{3})(?:-(0?[1-9]|1[0-2])(?:-(\d\d?)(?:[T ].*)?)?)?")
 
 
@@ -42,34 +49,48 @@ def _range(first: Period, last: Period) -> Period | None:
     return Period(first.start, last.stop) if first.start < last.stop else None
 
 
-def _of_months(year: str, month: str, last_year: str = "", last_month: str = "") -> Period | None:
-    last = Period.of(int(last_year or year), _month(last_month or month))
-    return _range(Period.of(int(year), _month(month)), last)
+def _of_month(year: str, month: str) -> Period:
+    return Period.of(int(year), _month(month))
 
 
 def _day_of_year(year: str, day: str) -> Day:
     return Day(*(date(int(year), 1, 1) + timedelta(int(day) - 1)).timetuple()[:3])
 
 
+def _of_days(year: str, day: str, last_year: str, last_day: str) -> When | None:
+    first, last = _day_of_year(year, day), _day_of_year(last_year, last_day)
+    return _between(*map(str, (*first, *last)))
+
+
+def _between(*parts: str) -> When | None:
+    """From the year, month and day of its start, and of its end. Less than a month is a day."""
+    year, month, day, last_year, last_month, last_day = (int(part or 0) for part in parts)
+    days = 360 * (last_year - year) + 30 * (last_month - month) + last_day - day
+    if day and last_day and 0 <= days < 26:
+        return Day(year, month, day)
+    return _range(Period.of(year, month), Period.of(last_year, last_month))
+
+
 # The first that fits is taken, so the longer come first.
 _SPELLINGS: list[tuple[str, Callable[..., When | None]]] = [
-    (rf"{_YEAR}-?{_MONTH}(?:-?\d\d)?[-_]{_YEAR}-?{_MONTH}(?:-?\d\d)?", _of_months),
+    (rf"{_YEAR}-?{_MONTH}(?:-?(\d\d))?[-_]{_YEAR}-?{_MONTH}(?:-?(\d\d))?", _between),
+    (rf"(?<![a-z])[AST]{_DAY_OF_YEAR}{_DAY_OF_YEAR}", _of_days),  # ocean colour
     (
         f"{_YEAR}(?:[-_–.]|{_GAP}?to{_GAP}?){_YEAR}",
         lambda first, last: _range(Period.of(int(first)), Period.of(int(last))),
     ),
-    (f"{_YEAR}{_GAP}?{_MONTH}{_GAP}?{_DAY}", lambda *parts: Day(*map(int, parts))),
-    (rf"(?:(?<![a-z])A|doy){_YEAR}([0-3]\d\d)", _day_of_year),  # MODIS
-    (f"{_YEAR}(?:{_GAP}|{_GAP}?m)?{_MONTH}", _of_months),
-    (rf"{_YEAR}[-_]([1-9])(?!\.\d)", _of_months),
-    (f"{_YEAR}{_GAP}?{_NAMED_MONTH}", _of_months),
-    (f"{_NAMED_MONTH}{_GAP}?{_YEAR}", lambda month, year: _of_months(year, month)),
-    (f"(?<![^-_ ])(?<!bio_){_MONTH}[-_]{_YEAR}", lambda month, year: _of_months(year, month)),
+    (f"{_YEAR}{_GAP}?{_MONTH}{_GAP}?{_DAY}{_CLOCK}", lambda *parts: Day(*map(int, parts))),
+    (rf"(?:(?<![a-z])A|doy){_DAY_OF_YEAR}{_CLOCK}", _day_of_year),  # MODIS
+    (f"{_YEAR}(?:{_GAP}|{_GAP}?m)?{_MONTH}", _of_month),
+    (rf"{_YEAR}[-_]([1-9])(?!\.\d)", _of_month),
+    (f"{_YEAR}{_GAP}?{_NAMED_MONTH}", _of_month),
+    (f"{_NAMED_MONTH}{_GAP}?{_YEAR}", lambda month, year: _of_month(year, month)),
+    (f"(?<![^-_ ])(?<!bio_){_MONTH}[-_]{_YEAR}", lambda month, year: _of_month(year, month)),
     (f"(?:(?<![a-z])[xy])?{_YEAR}", lambda year: Period.of(int(year))),
 ]
 # Neither part of a longer number, nor a version such as v2020, nor a size such as 2000m.
 _PATTERNS = [
-    (re.compile(rf"(?<!\d)(?<![-_. ]v){text}(?!\d|(?:k?m|s|min)(?![a-z]))", re.IGNORECASE), read)
+    (re.compile(rf"(?<!\d)(?<![-_. ]v){text}(?!\d|{_UNIT})", re.IGNORECASE), read)
     for text, read in _SPELLINGS
 ]
 
@@ -81,9 +102,10 @@ def date_in(name: str) -> tuple[str, When | None]:
     >>> name, str(when)
     ('CHELSA_tas_V.2.1', '2004-06')
     """
+    plain = _MADE.sub("", name)
     for pattern, read in _PATTERNS:
-        if (found := pattern.search(name)) and (when := read(*found.groups())):
-            before, after = name[: found.start()].rstrip("-_. "), name[found.end() :]
+        if (found := pattern.search(plain)) and (when := read(*found.groups())):
+            before, after = plain[: found.start()].rstrip("-_. "), plain[found.end() :]
             return (before + after).strip("-_. ").removeprefix("X" if before == "X" else ""), when
     return name, None
 

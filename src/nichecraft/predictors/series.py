@@ -1,5 +1,6 @@
 """Layers of several times, gathered into series and read alike."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,7 +75,26 @@ def in_series(on_axes: Iterable[Found], dated: Iterable[Found]) -> list[Found]:
                     found.notices = [*found.notices, _NO_DATE]
             elif found.layer.time == found.times[0]:  # such as months of no year
                 others.append(replace(found, layer=replace(found.layer, time="")))
-    return others + [_latest_of(members) for members in series.values()]
+    latest = [_latest_of(members) for members in series.values()]
+    _require_plain_months(latest)
+    return others + latest
+
+
+def _require_plain_months(series: Sequence[Found]) -> None:
+    """Of cover_1_2004 to cover_12_2004, the last three alone would be taken for months."""
+    numbered = {
+        parts[1]: one
+        for one in series
+        if not one.steps[0][0].season
+        and (parts := re.fullmatch(r"(.+)[-_ ](9|13)", one.layer.name))
+    }
+    for one in series:
+        if one.steps[0][0].month and (other := numbered.get(name := one.layer.name)):
+            raise InputError(
+                f"The numbers in {_where(other.steps[-1][1].layer)} and "
+                f"{_where(one.steps[-1][1].layer)} may be months, or part of the layers' names. "
+                f"Name them as in {name}_2004-10 if they are months, or {name}10_2004 if not."
+            )
 
 
 _NO_DATE = "No date was found for {layers}, among the dated layers; used as it is in every period."

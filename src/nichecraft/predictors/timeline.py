@@ -1,7 +1,7 @@
 """Layers that change with time: which of each series' layers stand for each period of a study."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
@@ -60,6 +60,10 @@ class Timeline:
             return cls()
         served = [_served(own) for own in steps]
         ends = sorted({end for own in served for one in own for end in (one.start, one.stop)})
+        for first in (one for own in served if (one := next(iter(own))).season):
+            # Where a yearly series outlasts a monthly one, the periods are still months.
+            every = range(ends[0] + (first.start - ends[0]) % first.months, ends[-1], first.months)
+            ends = sorted({*ends, *every}) if takes_nearest and 12 % first.months == 0 else ends
         starts, stops = np.array(ends[:-1]), np.array(ends[1:])
         nearest, holds = zip(
             *(nearest_periods(list(own), starts, stops) for own in served), strict=True
@@ -68,8 +72,9 @@ class Timeline:
         if not kept.any():
             raise InputError.of(
                 "no_common_period",
-                "The dated layers share no period: {extents}. To let each take its nearest, add "
-                "`layers.nearest_period=true`.",
+                "The dated layers share no period: {extents}. If some of these are one layer, "
+                "give its files the same name apart from their dates. If not, let each take its "
+                "nearest period: `layers.nearest_period=true`.",
                 extents=listing(
                     f"{own[-1].layer.name} covers {extent_of(list(periods))}"
                     for own, periods in zip(steps, served, strict=True)
@@ -86,28 +91,37 @@ class Timeline:
         """The periods stay, so that their numbers keep their meaning."""
         return replace(self, series=tuple(one for one in self.series if one.name in names))
 
+    def in_seasons(self, seasons: Collection[int]) -> "Timeline":
+        """Only the periods of some times of year, which are then numbered anew."""
+        kept = [at for at, period in enumerate(self.periods) if period.season in seasons]
+        series = (replace(one, spans=tuple(one.spans[at] for at in kept)) for one in self.series)
+        return replace(self, periods=tuple(self.periods[at] for at in kept), series=tuple(series))
+
     def values_at(self, grid: Grid, cells: Ints, periods: Ints) -> Floats:
         """Cells by series. Each layer is read once, at the cells of the periods that take it."""
         order = np.flatnonzero(cells != OFF_GRID)
         order = order[np.lexsort((cells[order], periods[order]))]
         totals = np.zeros((len(self.series), len(order)))
-        wanted: dict[LayerSource, dict[tuple[int, int], list[tuple[int, Layer]]]] = {}
+        present, starts = np.unique(periods[order], return_index=True)
+        rows_of = np.split(np.arange(len(order)), starts[1:])
+        wanted: dict[LayerSource, dict[tuple[int, ...], list[tuple[int, Layer]]]] = {}
         counts = []
         for column, series in enumerate(self.series):
-            first, stop = np.array(series.spans)[periods[order]].T
-            counts.append(stop - first)
+            spans = np.array(series.spans)
+            counts.append(np.diff(spans)[periods[order], 0])
+            first, stop = spans[present].T
             for at, (_, layer) in enumerate(series.steps):
-                rows = stop.searchsorted(at, "right"), first.searchsorted(at, "right")
-                if rows[0] < rows[1]:
-                    wanted.setdefault(layer.source, defaultdict(list))[rows].append((column, layer))
+                if some := tuple(np.flatnonzero((first <= at) & (at < stop))):
+                    wanted.setdefault(layer.source, defaultdict(list))[some].append((column, layer))
         with gdal_settings():
-            for source, by_rows in wanted.items():
+            for source, by_periods in wanted.items():
                 with closing(source.open()) as opened:
-                    for (low, high), takers in by_rows.items():
+                    for some, takers in by_periods.items():
                         columns, layers = zip(*takers, strict=True)
-                        found = values_at(layers, opened, grid, cells[order[low:high]])
+                        rows = np.concatenate([rows_of[at] for at in some])
+                        found = values_at(layers, opened, grid, cells[order[rows]])
                         for column, own in zip(columns, found, strict=True):
-                            totals[column, low:high] += own
+                            totals[column, rows] += own
         values = np.full((len(cells), len(self.series)), np.nan, np.float32)
         values[order] = (totals / counts).T
         return values

@@ -39,6 +39,10 @@ _MEANING = (
     "One model and one threshold serve all periods, so the range changes only as the layers do. It "
     "is suitable ground, and no count of the species."
 )
+_SEASONS = (
+    "Records are compared with the effort of their own time of year. So the range through the year "
+    "is not a season of flight or flowering, and may be widest when few other species are recorded."
+)
 _MORE_MAPS = Message(
     "more_periods", "Only the latest period was mapped. `maps.periods=all` maps the others too."
 )
@@ -56,6 +60,8 @@ def section(results: FinishedRun, name: str, atlas: Atlas | None = None) -> Iter
         return
     doubts = [DOUBTFUL_CHANGES] if results.modelled[name].fails_null_test else []
     text = [of_trend(results, name), *doubts, _MEANING, _gaps(history)]
+    if len(list(seasons_of(history.periods))) > 1 and not results.species[name].absences:
+        text.append(_SEASONS)
     figures: list[Plot | Map] = list(_plots(results, name))
     grids = []
     if atlas and history.trend_map:

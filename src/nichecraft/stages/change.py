@@ -39,8 +39,8 @@ def legs_of(study: Study, inputs: Inputs, starts: Mapping[str, str], usual_m: fl
         return [Leg(name, start, metres, metres) for name, start in starts.items()]
     years = inputs.records.kept["year"].drop_nulls().to_numpy()
     recorded = float(np.median(years)) if len(years) else None
-    if inputs.predictors and inputs.predictors.periods:
-        recorded = inputs.predictors.periods[-1].middle - 0.5
+    if inputs.mapped_periods:
+        recorded = inputs.mapped_periods[-1].middle - 0.5
     return legs_at_rate(starts, settings.dispersal_km_per_year, settings.start_year, recorded)
 
 

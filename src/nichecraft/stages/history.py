@@ -45,8 +45,9 @@ def earlier_periods(study: Study, layers: Predictors | None) -> list[Period]:
             raise InputError.of(
                 "no_such_period",
                 "The layers have no period in {text}, which `maps.periods` asks for. They cover "
-                "{extent}.",
+                "{extent}{seasons}.",
                 text=text,
+                seasons=", in the times of year that have records" if periods[0].season else "",
                 extent=extent_of(periods),
             )
         chosen.update(meant)

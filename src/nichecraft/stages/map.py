@@ -37,12 +37,12 @@ _PROBED = Path(HIDDEN, "probed")
 
 def planned_maps(study: Study, inputs: Inputs) -> RunMaps:
     """No map is made yet, but whatever would stop them is raised now, before the fitting."""
-    baselines = baselines_of(study, inputs.scenarios, inputs.variables.periods)
+    baselines = baselines_of(study, inputs.scenarios, inputs.mapped_periods)
     only_baselines = set(baselines.values()) - set(baselines)
     made = RunMaps([name for name in inputs.scenarios if name not in only_baselines], baselines)
     legs_of(study, inputs, made.starts, 0.0)
-    earlier_periods(study, inputs.predictors)
-    maps_trend(study, inputs.predictors)
+    earlier_periods(study, inputs.today)
+    maps_trend(study, inputs.today)
     for model, value in study.maps.cuts():
         if model and (model not in study.model_names or study.maps.models == "final"):
             raise InputError.of(
@@ -54,7 +54,7 @@ def planned_maps(study: Study, inputs: Inputs) -> RunMaps:
             )
     if study.maps.zones:
         require_polygons(study.maps.zones, study.maps.zone_field)
-    within, layers = study.next_sites.within, inputs.predictors
+    within, layers = study.next_sites.within, inputs.today
     if within and layers and open_ground(within, layers.grid) is None:
         raise InputError.of(
             "no_open_ground",
@@ -69,7 +69,7 @@ class Mapper(MapStep):
     """Makes the maps of a run."""
 
     def run(self, fitted: Mapping[str, FitSources]) -> None:
-        settings, today = self.study.maps, self.inputs.predictors
+        settings, today = self.study.maps, self.inputs.today
         if today is None or settings.models == "none" or not self.modelled:
             return
         scenarios = {CURRENT: today} | self.inputs.scenarios

@@ -58,7 +58,7 @@ class _Known:
 class Planner(MapStep):
     def run(self) -> None:
         study, inputs = self.study, self.inputs
-        assert inputs.predictors
+        assert inputs.today
         species = tuple(
             _Species(
                 name,
@@ -77,7 +77,7 @@ class Planner(MapStep):
             species,
             rows,
             at_most(visits, _MOST_VISITS),
-            inputs.predictors,
+            inputs.today,
             inputs.variables,
             study.next_sites,
             study.seed,

@@ -25,8 +25,8 @@ Wanted = tuple[dict[Measure, str], dict[str, object], bool]
 
 class Stacker(MapStep):
     def run(self) -> None:
-        assert self.inputs.predictors
-        self._layers = {CURRENT: self.inputs.predictors} | self.inputs.scenarios
+        assert self.inputs.today
+        self._layers = {CURRENT: self.inputs.today} | self.inputs.scenarios
         counted = {one: names for one in self._layers if (names := self._species_in(one))}
         access, tasks = self._map_access(counted), []
         for scenario, names in counted.items():

@@ -15,7 +15,7 @@ from nichecraft.study.settings import Study
 def scenarios_preview(previewer: Previewer, study: Study) -> Preview:
     inputs = previewer.inputs(study)
     scenarios = inputs.scenarios
-    baselines = baselines_of(study, scenarios, inputs.variables.periods)
+    baselines = baselines_of(study, scenarios, inputs.mapped_periods)
     futures = {name: Future.named(name) for name in scenarios}
     rows = [
         {

@@ -72,7 +72,9 @@ def through_time(run: Run) -> str:
     if not (histories := list(run.results.histories.values())):
         return ""
     periods = histories[0].periods
-    text = (
+    is_whole = periods == run.inputs.variables.periods
+    text = "" if is_whole else "Times of year with hardly any records were not mapped. "
+    text += (
         f"The present is {periods[-1]}, the latest period. With the same model and threshold, the "
         f"range was measured in each of {counted(len(periods), 'period')}"
     )
@@ -126,7 +128,7 @@ def change_measured(run: Run) -> str:
     if len(pairs) > 3 and all(models[one] == models[start] for one, start in pairs):
         text += ", comparing each climate model with its own baseline"
         text += "" if len(pairs) == len(results.futures) else " if it had one"
-    elif pairs and all(same_season(one, run.inputs.variables.periods) for one, _ in pairs):
+    elif pairs and all(same_season(one, run.inputs.mapped_periods) for one, _ in pairs):
         text += ", comparing each future with the latest period of the same time of year"
     elif pairs:
         text += f", comparing {in_words(f'{one} with {start}' for one, start in pairs)}"

@@ -28,6 +28,13 @@ def as_futures(
             name=name,
             last=str(periods[-1]),
         )
+    if periods[0].season:  # any other month would be compared with today's latest
+        known = {(period.season, period.months) for period in today.periods}
+        if not (periods := tuple(one for one in periods if (one.season, one.months) in known)):
+            raise InputError(
+                "None of its periods is of a time of year that is mapped today, so a change would "
+                "be one of seasons. Give layers of the same months as today's."
+            )
     if is_baseline:
         futures = {name: layers.at(periods[-1])}
         notice: str = f"Of {extent_of(periods)}, the latest is the baseline."

@@ -12,6 +12,7 @@ from nichecraft.errors import InputError, listing, unknown
 from nichecraft.fingerprints import files_of
 from nichecraft.fitting.columns import table_variables
 from nichecraft.messages import Message, joined
+from nichecraft.periods import Period
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.units import check_units
 from nichecraft.records import REASONS, Outcome, Reading, Records, flagged
@@ -34,7 +35,7 @@ from nichecraft.stages.read.layers import (
 from nichecraft.stages.read.ordering import content_order, in_content_order, inverse, reordered
 from nichecraft.stages.read.outliers import vote
 from nichecraft.stages.read.own_records import read_own_records
-from nichecraft.stages.read.periods import has_dates, period_notices
+from nichecraft.stages.read.periods import has_dates, in_season, period_notices
 from nichecraft.stages.read.review import followed, reviewed
 from nichecraft.stages.read.screening import columns_to_keep, screened, within_area
 from nichecraft.stages.read.sources import layer_paths, part_read
@@ -84,6 +85,12 @@ class Inputs:
     """A row for each species and site, of the chosen species that it can be fitted to."""
     review: Review = field(default_factory=Review)
     """The study's, by the rows that its records have now."""
+    today: Predictors | None = None
+    """The `predictors` as they are mapped: only in the times of year that have records."""
+
+    @property
+    def mapped_periods(self) -> tuple[Period, ...]:
+        return self.today.periods if self.today else ()
 
 
 def read_inputs(study: Study) -> Inputs:
@@ -203,7 +210,12 @@ def read_inputs(study: Study) -> Inputs:
             study, main.records, predictors, background, times
         )
         notices += said
-    scenarios = checked_scenarios(study, predictors, main.sample) if predictors else {}
+    today, scenarios = None, {}
+    if predictors:
+        looked = (samples[role] for role in ("target group", *to_fit) if role in samples)
+        today, said = in_season(predictors, filter(None, (main.sample, *looked)))
+        notices += said
+        scenarios = checked_scenarios(study, today, main.sample)
     notices += static_notices(study, scenarios.values())
     as_read = reordered(main.records, inverse(order))
     kept = _with_sources(replace(main.sample, record=order[main.sample.record]))
@@ -243,6 +255,7 @@ def read_inputs(study: Study) -> Inputs:
         visit_design=design,
         fitted_survey=fitted,
         review=review,
+        today=today,
     )
 
 

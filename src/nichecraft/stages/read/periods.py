@@ -1,19 +1,26 @@
 """Which period of the dated layers each record takes."""
 
+import calendar
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
 from nichecraft.arrays import Ints
 from nichecraft.messages import Message, joined
 from nichecraft.periods import extent_of, nearest_periods
+from nichecraft.phrases import in_words
+from nichecraft.predictors import Predictors
 from nichecraft.predictors.timeline import Timeline
 from nichecraft.records import REASONS, Records, flagged
 from nichecraft.records.table import OF_DATES
-from nichecraft.sample import UNDATED
+from nichecraft.sample import UNDATED, Sample
 
 TAKE_NEAREST = Message(
     "take_nearest", "To give each the nearest period instead, add `layers.nearest_period=true`."
 )
+# A time of year is known from this part of an even share of a table's rows, or from this many.
+_LEAST_SHARE, _ENOUGH_ROWS = 0.25, 100
 
 
 def has_dates(records: Records) -> bool:
@@ -41,6 +48,30 @@ def in_periods(records: Records, timeline: Timeline) -> tuple[Records, Ints]:
     records = records.setting_aside(~is_held & (month == 0) & np.isin(year, years), "only_year")
     records = records.setting_aside(~is_held, "beyond_series")
     return records, at[is_kept & is_held].astype(np.int16)
+
+
+def in_season(layers: Predictors, tables: Iterable[Sample]) -> tuple[Predictors, list[str]]:
+    """The layers to map, without the times of year in which hardly anyone looked; and notices.
+
+    A model learns nothing of those, and would give a bumblebee any range at all in December.
+    """
+    if not layers.periods:
+        return layers, []
+    seasons, of_period = np.unique([one.season for one in layers.periods], return_inverse=True)
+    even, is_known = np.bincount(of_period) / len(of_period), np.zeros(len(seasons), bool)
+    for rows in tables:
+        counts = np.bincount(of_period[rows.period], minlength=len(seasons))
+        is_known |= counts >= np.minimum(_LEAST_SHARE * even * len(rows), _ENOUGH_ROWS)
+    if is_known.all():
+        return layers, []
+    layers = layers.over(layers.timeline.in_seasons(seasons[is_known].tolist()))
+    months = in_words([calendar.month_name[one] for one in seasons[~is_known]])
+    notice = (
+        f"Hardly any records are from {'' if layers.periods[0].month else 'periods starting in '}"
+        f"{months}, so those times of year are not mapped or measured. The current map is of "
+        f"{layers.periods[-1]}."
+    )
+    return layers, [notice]
 
 
 def period_notices(records: Records, timeline: Timeline) -> list[str]:
