@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -103,6 +104,12 @@ def months_of(dates: ArrayLike) -> Ints:
 def extent_of(periods: Sequence[Period]) -> str:
     """Such as "2001 to 2020"."""
     return " to ".join(dict.fromkeys((str(periods[0]), str(periods[-1]))))
+
+
+def cover_of(periods: Sequence[Period]) -> str:
+    """Such as "2001 to 2020, with gaps"."""
+    has_gaps = any(one.stop < following.start for one, following in pairwise(periods))
+    return extent_of(periods) + (", with gaps" if has_gaps else "")
 
 
 def time_step(periods: Sequence[Period]) -> str:

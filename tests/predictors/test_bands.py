@@ -137,7 +137,19 @@ def decades(slope):
 
 
 @pytest.mark.parametrize(
-    "form", ["days", "360", "years", "converted", "described", "r_names", "terra", "json", "grd"]
+    "form",
+    [
+        "days",
+        "360",
+        "years",
+        "converted",
+        "described",
+        "r_names",
+        "terra",
+        "terra_years",
+        "json",
+        "grd",
+    ],
 )
 def test_several_times_are_a_series_unless_one_is_picked(
     tmp_path, write_netcdf, write_stack, decades, form
@@ -156,6 +168,8 @@ def test_several_times_are_a_series_unless_one_is_picked(
         path = write_stack(tif, decades, names)
     elif form == "terra":
         path = write_stack(tif, decades, tags=[{"DATE_TIME": date} for date in dates])
+    elif form == "terra_years":
+        path = write_stack(tif, decades, tags=[{"DATE_TIME": f"{d[:4]}-00-00"} for d in dates])
     elif form == "json":
         path = write_stack(tif, decades)
         (tmp_path / "sst.tif.aux.json").write_text(json.dumps({"time": dates}))

@@ -186,7 +186,8 @@ def _stated_times(
     if (sidecar := address.beside(f"{address.name}.aux.json")).exists():
         with suppress(ValueError, KeyError, TypeError):  # it may hold only units
             times = [str(time) for time in json.loads(sidecar.read())["time"]]
-    return [re.sub(r"[ T]00:00:00Z?$", "", time) for time in times]
+    # terra writes a year as 2010-00-00, and a month as 2010-06-00.
+    return [re.sub(r"(-00)*([ T]00:00:00Z?)?$", "", time) for time in times]
 
 
 def _dated_descriptions(descriptions: list[str]) -> tuple[list[str], list[str]] | None:

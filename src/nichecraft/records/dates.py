@@ -51,8 +51,8 @@ def parse_dates(column: pl.Series, order: str | None, notices: list[str]) -> pl.
         dates = [text and _parse(text, settled) for text in texts]
         if unread := [text for text, date in zip(texts, dates, strict=True) if text and not date]:
             notices.append(
-                f"{len(unread):,} different values in column '{column.name}', such as "
-                f"'{min(unread)[:40]}', give no single year and were left undated."
+                f"In column '{column.name}', {agreeing(len(unread), 'different value', 'give')} no "
+                f"single year, such as '{min(unread)[:40]}'. Those rows were left undated."
             )
         return pl.Series(dates, dtype=pl.String)
 

@@ -1,19 +1,20 @@
 """A species' range through the periods of dated layers, in sentences, plots and maps."""
 
 import calendar
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
 from nichecraft.figures import Map, Plot, Rasters, Series, Sheet
 from nichecraft.figures.colours import GREEN
 from nichecraft.maps.preview import grid_of
 from nichecraft.maps.trends import seasons_of, years_of
 from nichecraft.messages import Message
+from nichecraft.periods import Period
 from nichecraft.report.parts import Figures, Section, Table
 from nichecraft.report.ranges import (
     DOUBTFUL_CHANGES,
@@ -98,6 +99,14 @@ def _shown(results: FinishedRun, areas: Floats) -> Floats:
     return np.array([float(f"{area:.{digits_shown(results)}g}") for area in areas])
 
 
+def _unbroken(periods: Sequence[Period]) -> list[Ints]:
+    """No line crosses a winter that was not measured, unless that would leave only points."""
+    starts, stops = np.array([(period.start, period.stop) for period in periods]).T
+    whole = np.arange(len(periods))
+    runs = np.split(whole, np.flatnonzero(starts[1:] > stops[:-1]) + 1)
+    return runs if periods[0].season and min(map(len, runs)) > 1 else [whole]
+
+
 def _plots(results: FinishedRun, name: str) -> Iterator[Plot]:
     history, is_shared = results.histories[name], results.study.report.hide_places
     periods, years = history.periods, years_of(history.periods)
@@ -110,10 +119,10 @@ def _plots(results: FinishedRun, name: str) -> Iterator[Plot]:
     seasons = list(seasons_of(periods))
     # The tick of a year stands under that year's point, or under its January.
     x = years if periods[0].season else years - 0.5
-    series = [
-        Series("band", x, low, "range", high, GREEN),
-        Series("line", x, ranges, "range", colour=GREEN),
-    ]
+    series = []
+    for run in _unbroken(periods):
+        series.append(Series("band", x[run], low[run], "range", high[run], GREEN))
+        series.append(Series("line", x[run], ranges[run], "range", colour=GREEN))
     caption = (
         f"The suitable ground inside {where_measured(results, name)} in each period. The band is "
         "the 95% interval from sampling."

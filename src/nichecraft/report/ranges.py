@@ -43,9 +43,12 @@ def of_range(results: FinishedRun, name: str) -> str:
         return ""
     digits = digits_shown(results)
     today, low, high = (rounded(area, digits) for area in (size.today, size.low, size.high))
-    history = results.histories.get(name)
-    when = f"in {history.periods[-1]}" if history else "today"
-    return f"its range {when} is {today} km² (95% interval {low} to {high})"
+    return f"its range {now(results)} is {today} km² (95% interval {low} to {high})"
+
+
+def now(results: FinishedRun) -> str:
+    periods = results.inputs.mapped_periods
+    return f"in {periods[-1]}" if periods else "today"
 
 
 def beside_range(results: FinishedRun, name: str) -> Iterator[str]:

@@ -154,7 +154,8 @@ class Atlas:
     def _today(self, today: Projected) -> Section:
         modelled, study = self.modelled, self.results.study
         rule, final = study.threshold.rule, modelled.final_model
-        caption = f"{self.label} today."
+        now = ranges.now(self.results)
+        caption = f"{self.label} {now}."
         if self.results.species[self.name].presences < FEW_SITES:
             caption = f"{self.label} from few records: an aid to survey planning only."
         if self.outlines:
@@ -162,7 +163,7 @@ class Atlas:
             caption += ": the ground that the species could have reached."
         near = replace(self.suitability(CURRENT, caption), outlines=self.outlines)
         cut = (
-            f"The range today: a {self.words.noun} of {modelled.fit.thresholds[final][rule]:.2g} "
+            f"The range {now}: a {self.words.noun} of {modelled.fit.thresholds[final][rule]:.2g} "
             f"or more. That threshold {wording.THRESHOLD_RULES[rule]}."
         )
         if modelled.fails_null_test:

@@ -113,7 +113,7 @@ def trend_style(scale: Scale, path: Path) -> dict[str, Any]:
     steepest = float(np.nanmax(np.abs(preview(path, None, 160)[1]), initial=0.0)) or 0.001
     caption = (
         f"The trend in {SCALE_WORDS[scale].noun}: each cell's slope through all the periods. Blue "
-        "ground has got better, and brown worse."
+        "ground has got better, and brown worse. No slope is tested: a few odd years can make one."
     )
     style = {"label": "Change a year", "palette": "diverging", "limits": (-steepest, steepest)}
     return style | {"caption": caption, "name": "trend"}

@@ -14,7 +14,7 @@ from nichecraft.maps.projection import Coverage, Wanted
 from nichecraft.maps.reach import Reach
 from nichecraft.maps.trends import allow_a_trend, scatter_margin
 from nichecraft.messages import Message
-from nichecraft.periods import Period, extent_of
+from nichecraft.periods import Period, cover_of
 from nichecraft.predictors import Predictors
 from nichecraft.stages.change import FitSources
 from nichecraft.stages.run_maps import History, MapJob, MapStep, draw_maps
@@ -48,7 +48,7 @@ def earlier_periods(study: Study, layers: Predictors | None) -> list[Period]:
                 "{extent}{seasons}.",
                 text=text,
                 seasons=", in the times of year that have records" if periods[0].season else "",
-                extent=extent_of(periods),
+                extent=cover_of(periods),
             )
         chosen.update(meant)
     return [period for period in periods[:-1] if period in chosen]

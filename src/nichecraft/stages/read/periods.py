@@ -8,7 +8,7 @@ import polars as pl
 
 from nichecraft.arrays import Ints
 from nichecraft.messages import Message, joined
-from nichecraft.periods import extent_of, nearest_periods
+from nichecraft.periods import cover_of, nearest_periods
 from nichecraft.phrases import in_words
 from nichecraft.predictors import Predictors
 from nichecraft.predictors.timeline import Timeline
@@ -77,7 +77,7 @@ def in_season(layers: Predictors, tables: Iterable[Sample]) -> tuple[Predictors,
 def period_notices(records: Records, timeline: Timeline) -> list[str]:
     if not timeline.periods:
         return []
-    covered = f"The dated layers cover {extent_of(timeline.periods)}"
+    covered = f"The dated layers cover {cover_of(timeline.periods)}"
     counts = [f"{n:,} {REASONS[why]}" for why, n in records.counts().items() if why in OF_DATES]
     if counts:
         return [joined([f"{covered}. Records set aside: {'; '.join(counts)}.", TAKE_NEAREST], " ")]
