@@ -111,7 +111,7 @@ class Timeline:
             counts.append(np.diff(spans)[periods[order], 0])
             first, stop = spans[present].T
             for at, (_, layer) in enumerate(series.steps):
-                if some := tuple(np.flatnonzero((first <= at) & (at < stop))):
+                if some := tuple(np.flatnonzero((first <= at) & (at < stop)).tolist()):
                     wanted.setdefault(layer.source, defaultdict(list))[some].append((column, layer))
         with gdal_settings():
             for source, by_periods in wanted.items():

@@ -103,7 +103,7 @@ def _unbroken(periods: Sequence[Period]) -> list[Ints]:
     """No line crosses a winter that was not measured, unless that would leave only points."""
     starts, stops = np.array([(period.start, period.stop) for period in periods]).T
     whole = np.arange(len(periods))
-    runs = np.split(whole, np.flatnonzero(starts[1:] > stops[:-1]) + 1)
+    runs: list[Ints] = np.split(whole, np.flatnonzero(starts[1:] > stops[:-1]) + 1)
     return runs if periods[0].season and min(map(len, runs)) > 1 else [whole]
 
 
