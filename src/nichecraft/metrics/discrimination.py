@@ -150,8 +150,8 @@ def boyce_of(counts: Counts, version: Literal["ecospat", "flexsdm"] = "ecospat")
         ratio: Floats = every[every != np.append(every[1:], 1)]
     else:
         starts = np.linspace(low, high + np.finfo(float).eps - width, 101)
-        found, expected = counts.in_windows(starts, width, "left")
-        ratio = (found / np.where(expected > 0, expected, 0.5))[found > 0]
+        found, others = counts.in_windows(starts, width, "left")
+        ratio = (found / np.where(others > 0, others, 0.5))[found > 0]
     return spearman(np.arange(len(ratio)), ratio) if len(ratio) > 1 else np.nan
 
 
