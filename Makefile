@@ -9,7 +9,7 @@ demo: $(VENV)/.run
 	$(BIN)/nichecraft demo
 
 test: kernels
-	$(BIN)/pytest -n auto --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadgroup
 
 # A process that has just compiled a kernel can differ in the last digit from one that loads it,
 # and the tests compare the files of several processes byte by byte.

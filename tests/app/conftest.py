@@ -140,8 +140,9 @@ class User:
 
 @pytest.fixture(scope="session")
 def chromium():
-    if not (program := shutil.which("chromium")):
-        reason = "needs chromium on PATH"
+    # The shell is the same engine without the browser's own windows, and five times as cheap.
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
+        reason = "needs chromium or chromium-headless-shell on PATH"
         (pytest.fail if os.environ.get("NICHECRAFT_NO_SKIPS") else pytest.skip)(reason)
     return program
 
