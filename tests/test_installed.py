@@ -8,7 +8,9 @@ import re
 import subprocess
 import sys
 import threading
+import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -125,3 +127,19 @@ def test_a_worker_ends_with_its_parent_though_its_parent_s_id_never_changes(tmp_
         parent.kill()
     with FileLock(tmp_path / "held", timeout=10):
         pass
+
+
+def test_threads_may_meet_their_first_kernel_at_once(monkeypatch):
+    from nichecraft import compiled
+
+    def register_slowly(**_):
+        time.sleep(0.02)
+        return registered.append
+
+    registered, one = [], compiled.kernel(lambda x: x)
+    monkeypatch.setattr(compiled, "_unregistered", [abs])
+    monkeypatch.setattr("numba.extending.register_jitable", register_slowly)
+    # Only up to Python 3.11 does `cached_property` let in one thread at a time.
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(type(one)._dispatcher.func, [one, one])
+    assert registered == [abs] and first is second

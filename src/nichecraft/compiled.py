@@ -1,5 +1,6 @@
 """The one way that kernels are compiled. Numba is imported when the first of them runs."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, update_wrapper
@@ -14,6 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without numba's runtime a kernel cannot allocate. It counts no references, and compiles sooner.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _unregistered: list[Callable[..., Any]] = []
+# A map's threads all meet their first kernel at once, and `cached_property` does not hold them.
+_registering = threading.Lock()
 
 
 class _Kernel:
@@ -26,18 +29,18 @@ class _Kernel:
 
     @cached_property
     def _dispatcher(self) -> Any:
-        import numba
-        from numba.extending import register_jitable
+        with _registering:
+            import numba
+            from numba.extending import register_jitable
 
-        from nichecraft.kernel_cache import KernelCache
+            from nichecraft.kernel_cache import KernelCache
 
-        for part in _unregistered[:]:
-            register_jitable(forceinline=True, **_OPTIONS)(part)
-            _unregistered.remove(part)
+            while _unregistered:
+                register_jitable(forceinline=True, **_OPTIONS)(_unregistered.pop())
         dispatcher: Any = numba.njit(nogil=True, **self._options)(self._function)
         with suppress(RuntimeError):  # numba found no folder that it may write to
             dispatcher._cache = KernelCache(self._function)
-        return dispatcher
+        return vars(self).setdefault("_dispatcher", dispatcher)
 
     @property
     def _numba_type_(self) -> Any:

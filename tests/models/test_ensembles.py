@@ -99,3 +99,24 @@ def test_maxents_share_of_a_large_background_gives_the_same_niche(monkeypatch):
     whole = DefaultEnsemble().fit(X, y).scorer_.members[0]
     np.testing.assert_array_equal(some.limits, whole.limits)
     assert 0 < np.abs(some(found.T) - whole(found.T)).mean() < 0.01
+
+
+@pytest.mark.parametrize(("predictors", "classes"), [(60, 0), (6, 60)])
+def test_boosted_trees_help_among_many_predictors_or_classes(monkeypatch, predictors, classes):
+    rng = np.random.default_rng(0)
+    land = rng.normal(size=(4000, predictors))
+    log_density = -((land[:, 1] - 0.8) ** 2) / 2
+    if classes:
+        land[:, 0] = codes = rng.integers(classes, size=len(land))
+        log_density += rng.normal(size=classes)[codes]
+    density = np.exp(log_density)
+    found = land[rng.choice(len(land), 200, p=density / density.sum())]
+    X, y = np.vstack([found, land[:2000]]), np.repeat([1, 0], [200, 2000])
+
+    def agreement():
+        model = DefaultEnsemble(categorical=[0] if classes else None).fit(X, y)
+        return spearman(model.predict_proba(land[2000:])[:, 1], density[2000:])
+
+    with_them = agreement()
+    monkeypatch.setattr("nichecraft.models.default._MANY_COLUMNS", 1000)
+    assert with_them > agreement() + 0.03

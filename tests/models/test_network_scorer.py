@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from nichecraft.errors import InputError
 from nichecraft.models.joint import fit_ranks
 from nichecraft.models.scorers.additive import Additive
 from nichecraft.models.scorers.composite import Blend, Combined
@@ -34,3 +37,11 @@ def test_shared_units_are_worked_out_once_and_change_no_score(monkeypatch):
     np.testing.assert_array_equal([shared.run(scorer, LAYERS.copy()) for scorer in scorers], alone)
     assert len(calls) == 2
     np.testing.assert_array_equal(shared.run(scorers[1], LAYERS[:, ::-1]), alone[1][::-1])
+
+
+@pytest.mark.parametrize(
+    "damage", [{"bases": RANKS.bases.astype(np.int8)}, {"ramps": RANKS.ramps[:, :1]}]
+)
+def test_stored_ranks_that_a_kernel_would_read_beyond_are_refused(damage):
+    with pytest.raises(InputError):
+        replace(RANKS, **damage)

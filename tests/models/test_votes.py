@@ -84,3 +84,10 @@ def test_a_stored_forest_that_points_outside_itself_is_refused(forest, column):
     splits[5, column] = 60_000
     with pytest.raises(InputError):
         replace(forest, splits=splits)
+
+
+def test_a_stored_tree_that_loops_is_refused(forest):
+    splits = forest.splits.copy()
+    splits[1, 1] = ROOT
+    with pytest.raises(InputError, match="bad split"):
+        replace(forest, splits=splits)

@@ -959,3 +959,22 @@ def test_knndm_is_not_described_as_another_search(study):
     results = nichecraft.run(study, partition={"method": "knndm", "folds": 2})
     text = re.search(r'id="methods".*?</ul>', results.report.read_text("utf-8"), re.S)[0]
     assert "Linnenbrink et al. 2024" in text and "Velazco" not in text
+
+
+def test_the_default_s_fourth_member_is_stated_where_it_has_one(tmp_path):
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 31)))
+    results = nichecraft.run(
+        table.with_columns(found=(pl.col("column_0") > 0.5).cast(int)),
+        tmp_path,
+        columns=table.columns,
+        response="found",
+        partition={"folds": 2},
+        evaluation={"null_test": "never"},
+        workers=1,
+        progress=False,
+    )
+    text = re.search(r'id="methods".*?</ul>', results.report.read_text("utf-8"), re.S)[0]
+    (file,) = tmp_path.glob("2_Outputs/3_Models/*.safetensors")
+    boosted = nichecraft.SavedModel.load(file).fit.models["default"].scorer.members[3]
+    assert "mean of 4 members" in text and "votes were 1.5, 1.5, 1 and 1.5." in text
+    assert f"{len(boosted.sizes)} boosted regression trees (Elith et al. 2008)" in text

@@ -18,11 +18,15 @@ from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Blend, Combined
 from nichecraft.models.scorers.network import AdjustedNetwork, Network
 from nichecraft.models.scorers.perceptron import logistic_in_place
+from nichecraft.models.trees.boosted import BoostedTrees
 from nichecraft.models.trees.voting import grow_votes
 
 _LEAST_SPREAD = 0.01
 _VOTES_WITH_JOINT = {"maxent": 1.0, "extra_trees": 1.5, "joint": 2.0}
 _VOTES_ALONE = {"maxent": 1.5, "extra_trees": 1.5, "network": 1.0}
+# Boosted trees pick out the few predictors or classes that matter. The others are misled by many.
+_MANY_COLUMNS, _VOTES_OF_BOOSTED = 30, 1.5
+_BOOSTED_TREES: dict[str, Any] = {"trees": 100, "splits": 2, "learning_rate": 0.05}
 _MULTIPLIER, _MULTIPLIER_WITH_JOINT = 1.5, 2.5
 _MOST_CANDIDATES = 12
 _MAXENT_BACKGROUND = 2500
@@ -47,7 +51,8 @@ class DefaultEnsemble(SuitabilityModel):
     0.25 is an average place and 0.5 is three times as good, in every fold and scenario.
 
     In a study of several species the network is their joint model, and counts most. For a
-    species on its own, Maxent also has thresholds, and the trees try more predictors.
+    species on its own, Maxent also has thresholds, and the trees try more predictors. If it has
+    over 30 predictors, counting each class as one, boosted trees are a fourth member.
 
     Parameters
     ----------
@@ -104,8 +109,14 @@ class DefaultEnsemble(SuitabilityModel):
             candidates = max(candidates, min(len(layers) // 2, _MOST_CANDIDATES))
         maxent = _maxent_member(_used(training, chance), rng, bool(self.joint))
         trees, out_of_bag = grow_votes(training, candidates, rng)
+        members = [maxent, trees, AdjustedNetwork(network, adjustment)]
+        of_members = [maxent(layers), out_of_bag, logistic_in_place(log_ratio - average)]
+        if not self.joint and _columns(training) > _MANY_COLUMNS:
+            votes = votes | {"brt": _VOTES_OF_BOOSTED}
+            members.append(BoostedTrees(**_BOOSTED_TREES).fit_training(training, rng).scorer_)
+            of_members.append(members[-1](layers))
 
-        scores = np.array([maxent(layers), out_of_bag, logistic_in_place(log_ratio - average)])
+        scores = np.array(of_members)
         covariance = np.cov(scores[:, background], aweights=weight[background], ddof=0)
         shares = np.array(list(votes.values())) / (np.sqrt(np.diag(covariance)) + _LEAST_SPREAD)
         blend = Blend(shares, odds_divisor=_RATIO_AT_A_HALF)
@@ -115,11 +126,12 @@ class DefaultEnsemble(SuitabilityModel):
             "maxent": {"multiplier": multiplier},
             "extra_trees": {"trees": len(trees.sizes), "candidates": candidates},
             "joint": {"adjusted": not shares_effort},
+            "brt": _BOOSTED_TREES,
         }
         self.member_settings_ = {
             name: {"votes": vote} | settings.get(name, {}) for name, vote in votes.items()
         }
-        return Combined((maxent, trees, AdjustedNetwork(network, adjustment)), blend)
+        return Combined(tuple(members), blend)
 
 
 class MaxentMember(SuitabilityModel):
@@ -158,6 +170,12 @@ def _maxent(
     features = automatic_classes(training.weight[training.present].sum())
     maxent = _RoughMaxent(features=features + ("t" if thresholds else ""), multiplier=multiplier)
     return maxent.fit_training(training, rng).lambdas_
+
+
+def _columns(training: Training) -> int:
+    """The continuous predictors, and the classes of the others."""
+    classes = sum(len(np.unique(codes)) for codes in training.X.T[training.categorical])
+    return classes + int(np.count_nonzero(~training.categorical))
 
 
 def _log_average(log_density: Floats, training: Training) -> float:

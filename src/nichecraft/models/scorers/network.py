@@ -46,6 +46,9 @@ class Ranks(Stored, kind="ranks"):
     """Per feature, its value below all of its ramps; float32."""
 
     def __post_init__(self) -> None:
+        types = [part.dtype for part in (self.ramps, self.shapes, self.bases)]
+        self.require(types == [np.int64, np.float32, np.float32], "bad types")
+        self.require(self.ramps.shape[1:] == (2,) and self.bases.ndim == 1, "bad shapes")
         self.require(self.shapes.shape == (len(self.ramps), 3), "ramps of unequal length")
         in_range = (self.ramps >= 0) & (self.ramps < [len(self.bases), self.predictors])
         self.require(in_range.all(), "bad index")

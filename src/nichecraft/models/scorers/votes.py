@@ -44,15 +44,15 @@ class Votes(Scorer, kind="votes"):
         in_range = len(sizes) and ((sizes > 0) & (sizes <= len(splits))).all()
         self.require(in_range and splits.shape == (sizes.sum(), 3), "bad number of splits")
         self.require(splits[:, TEST].max() < len(self.cuts), "bad test")
-        self.require(max(splits[:, to].max() for to in (PASSED, FAILED)) < self._rows, "bad split")
+        # One that led anywhere else would read an answer that was left by other cells.
+        number = np.arange(len(splits)) - (sizes.cumsum() - sizes).repeat(sizes)
+        after, end = ROOT + number, ROOT + sizes.repeat(sizes)
+        for to in splits[:, PASSED], splits[:, FAILED]:
+            self.require(((to < ROOT) | ((to > after) & (to < end))).all(), "bad split")
 
     @property
     def predictors(self) -> int:
         return len(self.categorical)
-
-    @property
-    def _rows(self) -> int:
-        return ROOT + int(self.sizes.max())
 
     def count(self, layers: Floats) -> Ints:
         """How many trees say yes to each cell."""
@@ -66,7 +66,7 @@ class Votes(Scorer, kind="votes"):
             self.sizes,
             self.splits,
             empty_masks(len(self.cuts)).view(np.uint32),
-            empty_masks(self._rows),
+            empty_masks(ROOT + int(self.sizes.max())),
             empty_masks(len(self.sizes).bit_length()).view(np.uint32),
             total,
         )

@@ -169,7 +169,7 @@ def default_ensemble(run: Run) -> str:
     if name is None:
         return ""
     kinds = (
-        ("joint" in one.fit.details[name]["members"], has_absences)
+        (tuple(one.fit.details[name]["members"]), has_absences)
         for one, has_absences in zip(run, run.have_absences(), strict=True)
     )
     return run.each(kinds, lambda part, kind: _default_ensemble(part, name, *kind))
@@ -179,7 +179,7 @@ def _first(run: Run, model: str) -> dict[str, Any]:
     return next(iter(run)).fit.details[model]
 
 
-def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) -> str:
+def _default_ensemble(run: Run, model: str, names: tuple[str, ...], has_absences: bool) -> str:
     details, members = [one.fit.details[model] for one in run], _first(run, model)["members"]
     maxent, trees = (_named(run, entry_for(name)) for name in ("maxent", "extra_trees"))
     network = (
@@ -190,7 +190,7 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
         "maxent": f"{maxent} with regularisation multiplier {members['maxent']['multiplier']:g}",
         "extra_trees": f"{span(one['members']['extra_trees']['trees'] for one in details)} {trees}",
     }
-    if is_joint:
+    if "joint" in names:
         phrases["joint"] = (
             f"{network}, fitted to {span(one['joint_species'] for one in details)} species at once"
         )
@@ -200,6 +200,8 @@ def _default_ensemble(run: Run, model: str, is_joint: bool, has_absences: bool) 
     else:
         phrases["network"] = f"{network}, fitted to the species alone"
         phrases["maxent"] += " and threshold features"
+    if "brt" in names:
+        phrases["brt"] = f"{members['brt']['trees']} {_named(run, entry_for('brt'))}"
     votes = in_words([f"{members[name]['votes']:g}" for name in phrases])
     weights = in_words(
         [span((one["weights"][name] for one in details), as_percent) for name in phrases]
