@@ -185,10 +185,14 @@ def community_map(bench: Bench) -> Iterator[Row]:
 
 
 def many_layers(bench: Bench) -> Iterator[Row]:
-    records, layers = bench.scratch / "hundred.csv", bench.scratch / "hundred"
-    virtual_world(size=300, layers=100, species=1, records=500, seed=3).write(records, layers)
-    bench.compile_for("run", *bench.simulated(1, 300))
-    yield bench.once("100 layers", "run", records, "--predictors", layers)
+    def written(size: int, count: int) -> tuple[object, ...]:
+        records, layers = bench.scratch / f"wide{count}.csv", bench.scratch / f"wide{count}"
+        world = virtual_world(size=size, layers=count, species=1, records=500, seed=3)
+        world.write(records, layers)
+        return records, "--predictors", layers
+
+    bench.compile_for("run", *written(60, 31))
+    yield bench.once("100 layers", "run", *written(300, 100))
 
 
 def workers(bench: Bench) -> Iterator[Row]:
