@@ -54,7 +54,7 @@ def truth() -> None:
     print_table(["Landscape", "Dated layers", "Their mean"], map(row, range(10)))
 
 
-def chance(count: int = 100) -> None:
+def chance(count: int = 200) -> None:
     """The run's own test. A run also asks for an AUC above 0.5, so it passes no more than these."""
     kinds = ("Scattered", "Clustered", "Effort moves, with a target group", "A true niche")
     passed = dict.fromkeys(kinds, 0)

@@ -219,7 +219,7 @@ def test_a_form_cannot_be_used_until_its_scripts_have_arrived(user, app, project
         user.page.goto(address, wait_until="commit")
     years = user.page.get_by_label("Years")
     expect(years).to_be_attached()
-    assert years.is_hidden()
+    expect(years).to_be_hidden()  # once the style sheet is there, before which nothing is drawn
     held[0].continue_()
     user.page.get_by_label("Species").fill("Cinclus cinclus")
     years.fill("lately")

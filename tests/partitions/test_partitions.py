@@ -26,7 +26,8 @@ from nichecraft.partitions import (
 from nichecraft.partitions.search import DISTANCE, by_lower_quartiles
 from nichecraft.sample import Contrast, Evidence, Sample, Variables
 
-METHODS = list(Partitioning.methods.members)
+# "forward" divides time, and is tested with dated layers.
+METHODS = [name for name in Partitioning.methods.members if name != "forward"]
 
 
 def study(presences=150, absences=0, left=10.0, seed=0, spread=4):

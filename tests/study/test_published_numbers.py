@@ -377,8 +377,8 @@ def test_clustering_is_only_said_to_be_allowed_for_where_it_was(world, tmp_path,
     results = nichecraft.run(table, tmp_path, columns=names, response=name, models="maxent_lq")
     page = html.unescape(results.report.read_text(encoding="utf-8"))
     assert results.modelled[name].beats_chance
-    for claim in ("allowing for the records' clustering", "keeps their clustering"):
-        assert (claim in page) == (unplaced == 0)
+    assert ("keeps their clustering" in page) == (unplaced == 0)
+    assert ("could not allow for any clustering" in page) == (unplaced > 0)
 
 
 def test_a_map_that_is_corrected_without_a_group_is_not_said_to_include_the_effort(study, world):

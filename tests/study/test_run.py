@@ -55,7 +55,7 @@ def test_a_run_recovers_the_true_map_and_writes_what_it_promises(study, world, f
         "time",
     }
     html = results.report.read_text(encoding="utf-8")
-    assert html.index('id="summary"') < html.index('id="records"') < html.index("Response curves")
+    assert html.index('id="summary"') < html.index("Response curves") < html.index('id="records"')
     assert 'src="http' not in html and 'href="http' not in html
 
 
@@ -232,9 +232,7 @@ def test_observers_and_places_can_stay_private(study, world):
     )
     thinned = pl.read_csv(study.out / "2_Outputs/4_Sampling/thinned_records.csv")
     assert set(records.columns) <= set(thinned.columns) and thinned["observer"].dtype.is_integer()
-    assert "private person" not in shown and "calibration area.</fig" in shown.replace(
-        " Hatching marks conditions beyond those of training.", ""
-    )
+    assert "private person" not in shown and "The dashed line bounds the calibration area" in shown
     hidden = nichecraft.run(study, records=records, report={"hide_places": True}).report.read_text(
         encoding="utf-8"
     )

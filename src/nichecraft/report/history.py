@@ -49,7 +49,7 @@ _MORE_MAPS = Message(
 )
 _NO_TREND_MAP = Message(
     "no_trend_map",
-    "A map of the trend reads every cell of every period, and so waits for `maps.trend=true`.",
+    "A map of the trend reads every cell of every period, and so waits for `maps.trend=yes`.",
 )
 _GAPS = 0.9
 _UNITS = ((1e6, "Range, million km²"), (1e3, "Range, thousand km²"), (1, "Range, km²"))

@@ -295,7 +295,7 @@ class SpeciesMaps:
             raise InputError.of(
                 "no_trend_map",
                 "The run made no map of trend. That takes dated layers of three years or more, and "
-                "for large ones `maps.trend=true`.",
+                "for large ones `maps.trend=yes`.",
             )
         return self._folder / self._entry["trend_map"]
 

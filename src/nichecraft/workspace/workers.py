@@ -24,6 +24,7 @@ spread: ContextVar[Spread | None] = ContextVar("spread", default=None)
 """Where it can send its parts, while a cluster has workers to spare."""
 # Starting a process takes a second or two, which fewer tasks than this do not earn back.
 _LEAST_TASKS_FOR_PROCESSES = 8
+_SHARE_BEFORE_STORING = 0.99
 _ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS",
@@ -85,7 +86,7 @@ class Workers(ExitStack):
         if is_here or is_led_here:
             for number, batch in enumerate(batches):
                 before, context = done, copy_context()
-                context.run(advance.set, partial(step, len(batch)))
+                context.run(advance.set, partial(step, _SHARE_BEFORE_STORING * len(batch)))
                 context.run(spread.set, self._spread if self._scheduler else None)
                 results[number] = context.run(_with_threads, self.count, work, batch)
                 step(before + len(batch) - done)
