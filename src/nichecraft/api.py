@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nichecraft.errors import InputError
-from nichecraft.files import require_absent, require_not_inputs, write_csv, write_text
+from nichecraft.files import expanded, require_absent, require_not_inputs, write_csv, write_text
 from nichecraft.progress import Progress, progress_bars
 from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.settings import Study
@@ -378,7 +378,7 @@ def layers(
     )
     if area is not None:
         area = str(area) if isinstance(area, str | PathLike) else ",".join(f"{x:f}" for x in area)
-    root = Path(out or _temporary_folder()).expanduser()
+    root = expanded(out or _temporary_folder())
     with progress_bars(progress) as report:
         return fetch_layers(query, records, crs, area, root, report)
 
@@ -438,7 +438,7 @@ def start(
         climate_model=climate_model,
         keep_sea=keep_sea,
     )
-    root = Path(out or _temporary_folder()).expanduser().absolute()
+    root = expanded(out or _temporary_folder()).absolute()
     with progress_bars(progress) as report:
         study = started_study(species, query, root, gazetteers, settings, report)
     return run(study, progress=progress)
@@ -484,7 +484,7 @@ def _carry_out(
 ) -> Outcome:
     from nichecraft.workspace.workspace import Workspace
 
-    root = Path(out or study.out or _temporary_folder()).expanduser()
+    root = expanded(out or study.out or _temporary_folder())
     with (
         progress_bars(progress) as report,
         Workspace(root, study.workers, report, study.scheduler) as workspace,

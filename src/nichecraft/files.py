@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import hashlib
 import itertools
+import os
 import re
 import shutil
 import unicodedata
@@ -35,6 +36,11 @@ NOTES_SUFFIX = ".aux.xml"
 """GDAL keeps here a map's statistics, and a CRS that a GeoTIFF cannot hold."""
 # A GIS believes these over the map itself, so they must not outlive it.
 _SIDECAR_SUFFIXES = (NOTES_SUFFIX, ".ovr", ".msk", ".vat.dbf", ".vat.cpg")
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. A `~name` that is no user's stays, as it does in a shell."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def disk_full(path: Path) -> OutputError:

@@ -11,7 +11,7 @@ from functools import lru_cache, wraps
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
-from nichecraft.files import HIDDEN, NOTES_SUFFIX, checksum, write_json
+from nichecraft.files import HIDDEN, NOTES_SUFFIX, checksum, expanded, write_json
 
 
 class FileStamp(NamedTuple):
@@ -58,7 +58,7 @@ def files_of(path: Path, nested: bool = True) -> list[Path]:
 
     With `nested`, a folder's include those in the folders under it.
     """
-    path = path.expanduser()
+    path = expanded(path)
     if path.is_dir():
         return list(dict.fromkeys(_in_folder(path, nested)))
     if not path.is_file():

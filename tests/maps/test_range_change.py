@@ -36,6 +36,7 @@ def test_each_fate_has_its_true_area_at_seventy_degrees(compare):
     cell = EARTH_RADIUS_M**2 * np.radians(1) * np.diff(np.sin(np.radians([69.5, 70.5])))[0] / 1e6
     areas = change.kept, change.lost, change.gained, change.novel, change.elsewhere
     assert areas == pytest.approx(np.multiply(cell, [1, 1, 1, 1, 3]))
+    assert change.lost_to_novel == pytest.approx(cell)
     assert classes.tolist() == [[3, 1, 2, 0, 0, None, None]]
     assert change.shares == pytest.approx([1, 0.5])
     assert change.covered_share == pytest.approx(2 / 3)

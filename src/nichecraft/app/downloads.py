@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
@@ -18,7 +19,16 @@ from nichecraft.workspace import folder
 FIGURE_FORMATS = get_args(FigureFormat)
 _MOST_FILES = 400
 _OF_THE_REPORT = {"report", "odmap"}
-_FOLDER_WORDS = {"1_Current": "Today", "1_con": "continuous", "2_bin": "suitable or not"}
+_FOLDER_WORDS = {
+    "1_Current": "Today",
+    "1_con": "continuous",
+    "2_bin": "suitable or not",
+    "Held_out": "Held-out predictions",
+}
+_FOLDED = {
+    folder.CONSENSUS: "The consensus of the climate models",
+    folder.PROJECTION: "Each scenario",
+}
 _GROUPINGS = ("2_Projection", "Algorithm", "Ensemble", folder.PERFORMANCE.name)
 
 
@@ -28,13 +38,17 @@ def offered(project: Project, study: Study) -> dict[str, Any]:
     summaries = [path for suffix in ("json", "csv") for path in root.glob(f"*.{suffix}")]
     outputs = (path for path in (root / folder.OUTPUTS).rglob("[!.]*") if path.is_file())
     files = sorted((*outputs, *summaries)) if has_run else []
-    # The species' own maps may fill the list, so what concerns them all comes first.
-    files.sort(key=lambda file: not _is_of_all_species(file.relative_to(root)))
-    by_folder: dict[str, list[Path]] = {}
-    for path in (file.relative_to(root) for file in files[:_MOST_FILES]):
-        by_folder.setdefault(_contents(path.parent), []).append(path)
+    # The maps of single species and scenarios may fill the list, so they come last.
+    paths = sorted(
+        (file.relative_to(root) for file in files),
+        key=lambda path: (not _is_of_all_species(path), path.is_relative_to(folder.PROJECTION)),
+    )
+    by_folder: dict[str, dict[str, list[Path]]] = {"": {}}
+    for path in paths[:_MOST_FILES]:
+        heading = _FOLDED.get(Path(*path.parts[:2]), "") if path.suffix == ".tif" else ""
+        by_folder.setdefault(heading, {}).setdefault(_contents(path.parent), []).append(path)
     return {
-        "downloads": by_folder,
+        "downloads": by_folder if paths else {},
         "has_run": has_run,
         "has_shareable": has_run and views.has_shareable(root),
         "unlisted": max(len(files) - _MOST_FILES, 0),
@@ -98,9 +112,15 @@ def _is_told_by_folder(path: Path) -> bool:
     )
 
 
-def _words_for(path: Path) -> list[str]:
-    parts = (part for part in path.parts[1:] if part not in _GROUPINGS)
-    return [_FOLDER_WORDS.get(part, part.replace("_", " ")) for part in parts]
+def _words_for(path: Path, title: Callable[[str], str] = str) -> list[str]:
+    """Only the first folder's number is ours. A scenario's may be all that tells it apart."""
+    first, *others = path.parts[1:]
+    parts = first if first in (*_FOLDER_WORDS, *_GROUPINGS) else re.sub(r"^\d_", "", first), *others
+    return [
+        _FOLDER_WORDS.get(part) or title(part).replace("_", " ")
+        for part in parts
+        if part not in _GROUPINGS
+    ]
 
 
 def _contents(path: Path) -> str:
@@ -114,11 +134,4 @@ def _contents(path: Path) -> str:
     if not _is_told_by_folder(path):
         return "Tables"
     is_of_model = not {"Algorithm", "Ensemble"}.isdisjoint(path.parts)
-    parts = (part for part in path.parts[1:] if part not in _GROUPINGS)
-    titles = (_FOLDER_WORDS.get(part) or _title_of(part, is_of_model) for part in parts)
-    return " · ".join(titles)
-
-
-def _title_of(folder_name: str, may_be_model: bool) -> str:
-    title = title_of(folder_name) if may_be_model else folder_name
-    return re.sub(r"^\d_", "", title).replace("_", " ")
+    return " · ".join(_words_for(path, title_of if is_of_model else str))

@@ -34,6 +34,7 @@ _SETTINGS = {
     "constraint": "Spatial constraint",
     "workers": "Processor cores",
     "files": "the input files",
+    "version": "the version of nichecraft",
     "reading.crs": "Coordinate system of the records",
     "reading.response": "Presence or absence columns",
     "filters.where": "Keep where",

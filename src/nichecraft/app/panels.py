@@ -105,9 +105,8 @@ def changes_since(project: Project, kind: str) -> list[str]:
     """The steps that have changed since the "results" or the "audit" were made."""
     view = views.load_view(project.root, kind)
     changed = view.changed_in(project.study) if view else []
-    titles = (
-        label_of(name) if name == views.FILES else step_holding(name).title for name in changed
-    )
+    no_settings = views.FILES, views.VERSION
+    titles = (label_of(one) if one in no_settings else step_holding(one).title for one in changed)
     return list(dict.fromkeys(titles))
 
 

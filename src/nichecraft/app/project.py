@@ -18,7 +18,7 @@ from nichecraft.app.history import Entries, History, State
 from nichecraft.app.jobs import Job
 from nichecraft.app.previews.previewer import Previewer
 from nichecraft.errors import InputError, OutputError
-from nichecraft.files import write_json, write_text
+from nichecraft.files import expanded, write_json, write_text
 from nichecraft.fingerprints import Stamp, stamp
 from nichecraft.study.file import STUDY_FILE, portable
 from nichecraft.study.settings import Study
@@ -206,8 +206,8 @@ class Projects:
 
 
 def _located(path: Path, start: Path = Path()) -> Path:
-    """Unlike Path's own methods, these do not fail on an unknown user or a loop of links."""
-    return Path(os.path.realpath(start / os.path.expanduser(path)))  # noqa: PTH111
+    """Unlike Path's own method, this does not fail on a loop of links."""
+    return Path(os.path.realpath(start / expanded(path)))
 
 
 def unused(path: Path) -> Path:

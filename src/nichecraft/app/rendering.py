@@ -12,6 +12,7 @@ from nichecraft.app.forms import unapplied
 from nichecraft.app.guard import TOO_LARGE, UPLOAD_LIMIT
 from nichecraft.app.problems import in_app_terms, place_of
 from nichecraft.app.steps import STEPS
+from nichecraft.app.timelines import by_time
 from nichecraft.messages import joined
 from nichecraft.report.parts import templates
 
@@ -28,7 +29,11 @@ def _environment() -> jinja2.Environment:
         "upload_limit": UPLOAD_LIMIT,
         "too_large": TOO_LARGE,
     }
-    environment.filters = environment.filters | {"sentences": joined, "place": place_of}
+    environment.filters = environment.filters | {
+        "sentences": joined,
+        "place": place_of,
+        "by_time": by_time,
+    }
     return environment
 
 

@@ -62,3 +62,15 @@ def timelines_of(overlays: Sequence[Overlay]) -> list[list[tuple[int, str]]]:
             lines[overlay.moment[0]][overlay.moment[1]] = number
     several = (line for line in lines.values() if len(line) > 1)
     return [[(line[period], period) for period in in_order(line)] for line in several]
+
+
+def by_time(titles: Sequence[str]) -> dict[str, list[int]]:
+    """The numbers of the maps of results, by the time or scenario that their titles give.
+
+    >>> by_time(["Range, today", "Range, 2050", "Range, today (GLM)", "Trend"])
+    {'today': [0, 2], '2050': [1], '': [3]}
+    """
+    numbers = defaultdict[str, list[int]](list)
+    for number, title in enumerate(titles):
+        numbers[title.partition(" (")[0].partition(", ")[2]].append(number)
+    return dict(numbers)

@@ -37,7 +37,9 @@ def numbers_in(text: str, are_whole: bool = False) -> list[str]:
         return [number_in(part, are_whole) for part in text.split(";") if part.strip()]
     numbers: list[str] = []
     for word in (word.strip(",") for word in text.replace("−", "-").split()):
-        if are_whole or not _WITH_COMMA.fullmatch(word):
+        if _IN_THOUSANDS.fullmatch(word) and re.search(r",0\d\d", word) and are_whole:
+            numbers.append(number_in(word, is_whole=True))  # no number of a list begins with 0
+        elif are_whole or not _WITH_COMMA.fullmatch(word):
             numbers += filter(None, word.split(","))
         elif word.lstrip("-").startswith("0,"):
             numbers.append(number_in(word))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ from nichecraft.workspace.folder import RESULTS_FILE
 from nichecraft.workspace.keys import Keys
 
 FILES = "files"
+VERSION = "version"
 SHAREABLE = APP_FOLDER / "results" / "shareable.html"
 _NOVEL = (("Like the training conditions", "#dfe3e6"), ("Novel: the model extrapolates", "#d55e00"))
 
@@ -61,7 +63,9 @@ class View(Stored, kind="app_view"):
     """The fingerprint of the results that it shows."""
 
     def changed_in(self, study: Study) -> list[str]:
-        return [name for name, mark in basis_of(study).items() if self.basis.get(name) != mark]
+        """Another version has other settings, so its digests cannot say which have changed."""
+        changed = [name for name, mark in basis_of(study).items() if self.basis.get(name) != mark]
+        return [VERSION] if VERSION in changed else changed
 
 
 def basis_of(study: Study) -> dict[str, str]:
@@ -75,7 +79,8 @@ def basis_of(study: Study) -> dict[str, str]:
         recall(study.out)
     files, keys = files_named(study), Keys()
     contents = list(zip((file.name for file in files), fingerprints(files), strict=True))
-    return {name: keys.of_data(part) for name, part in (settings | {FILES: contents}).items()}
+    parts = settings | {FILES: contents, VERSION: version("nichecraft")}
+    return {name: keys.of_data(part) for name, part in parts.items()}
 
 
 def load_view(root: Path, kind: str) -> View | None:
@@ -120,7 +125,8 @@ def save_results(results: FinishedRun, basis: dict[str, str], progress: Progress
         storage.save(chapter, folder / str(number))
     overview = html(
         "overview.html",
-        notes=[*results.caveats, *results.notices],
+        caveats=results.caveats,
+        notes=results.notices,
         table=study_sections.overview(results),
         left_out=study_sections.left_out(results),
         of_all=[
@@ -274,6 +280,8 @@ def _pooled_overlays(
     }
     for when, pool in pools.items():
         for kind, path in pool.maps.items():
+            if kind == "spread" and len(pool.scenarios) == 1:  # a map of zeros, not of agreement
+                continue
             caption, style = POOLED[kind]
             title = titles.get(kind, f"Agreement on {kind}")
             yield Overlay(

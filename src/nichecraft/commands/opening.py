@@ -8,7 +8,7 @@ from typing import Any
 
 from nichecraft.commands.copies import with_files
 from nichecraft.errors import listing
-from nichecraft.files import write_text
+from nichecraft.files import expanded, write_text
 from nichecraft.fingerprints import fingerprint, fingerprints
 from nichecraft.fitting.recipe import Recipe
 from nichecraft.records import Gazetteers
@@ -146,7 +146,7 @@ def _replays(study: Study, workspace: Workspace) -> bool:
 
 def _checksums(study: Study, workspace: Workspace) -> dict[str, str]:
     """By each file's path, which is relative where the study file's path to it is."""
-    given = [path.expanduser() for path in study.input_paths()]
+    given = [expanded(path) for path in study.input_paths()]
     folders = [path if path.is_dir() else path.parent for path in given]
 
     def name(file: Path) -> str:

@@ -15,7 +15,14 @@ from pydantic import Field, model_validator
 from nichecraft.commands.estimate import map_bytes, require_room, share_with_values
 from nichecraft.commands.looking_up import looked_up
 from nichecraft.errors import InputError, listing, unknown
-from nichecraft.files import atomic, file_stems, require_absent, require_not_inputs, write_csv
+from nichecraft.files import (
+    atomic,
+    expanded,
+    file_stems,
+    require_absent,
+    require_not_inputs,
+    write_csv,
+)
 from nichecraft.fingerprints import files_of
 from nichecraft.fitting.saved import SavedModel, loaded
 from nichecraft.fitting.table_scores import TableScorer
@@ -100,7 +107,7 @@ class Prediction:
 def models_of(source: Any, species: Sequence[str]) -> tuple[Models, Results | None]:
     """The models by species, and the run that they are of, if that is known."""
     if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
+        path = expanded(source)
         if path.is_file() and path.name not in (STUDY_FILE, RESULTS_FILE):
             return _chosen({SavedModel.load(path).species: path}, species), None
         source = Results.load(path)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nichecraft.errors import OutputError
-from nichecraft.files import HIDDEN, write_json
+from nichecraft.files import HIDDEN, expanded, write_json
 from nichecraft.fingerprints import file_stamp, fingerprint, stamp
 from nichecraft.method_settings import extensions
 from nichecraft.stages.read.sources import files_named
@@ -21,7 +21,7 @@ class LastRun:
 
     def __init__(self, study: Study) -> None:
         assert study.out is not None
-        self._root = study.out.expanduser()
+        self._root = expanded(study.out)
         self._file = self._root / HIDDEN / "last_run.json"
         self._named = files_named(study)
         self._key = _key_of(study, self._named)
@@ -51,7 +51,7 @@ def _key_of(study: Study, named: list[Path]) -> str | None:
     """None if the study may use code that is not ours, whose changes nothing would show."""
     if study.estimators or extensions():
         return None
-    folders = [path.expanduser() for path in study.input_paths() if path.expanduser().is_dir()]
+    folders = [expanded(path) for path in study.input_paths() if expanded(path).is_dir()]
     return Keys().of_data(
         code_version(),
         study.model_dump(mode="json"),

@@ -77,9 +77,12 @@ class _Ground:
         before = ranged & known
         parts = before & ~after, after & ~before, after & before, after & novel
         lost, gained, kept, in_novel = (np.array(parts) @ self.km2).tolist()
-        centres = (centre_of(self.km2[part] @ self.vectors[part]) for part in (before, after))
+        lost_to_novel = float((parts[0] & novel) @ self.km2)
+        start, end = (centre_of(self.km2[part] @ self.vectors[part]) for part in (before, after))
         covered, km = float(self.share(before, ranged)), leg.total_metres / 1000
-        return RangeChange(lost, gained, kept, in_novel, np.nan, covered, km, *centres)
+        return RangeChange(
+            lost, gained, kept, in_novel, np.nan, covered, km, start, end, lost_to_novel
+        )
 
 
 def probed_change(job: Probing, model: SavedModel, replicates: Replicates) -> ProbedChange:

@@ -49,6 +49,8 @@ class RangeChange(Stored, kind="range_change"):
     centre_before: tuple[float, float]
     centre_after: tuple[float, float]
     """Longitude and latitude; NaN if there is no range."""
+    lost_to_novel: float = 0.0
+    """The part of the lost range that will lie in novel conditions."""
 
     @property
     def before(self) -> float:
@@ -97,22 +99,24 @@ def range_change(
         yield "centres", np.array([_moment(tile, index[part]) for part in (in_range, after)])
         if out:
             yield "map", cells.image(in_range + 2 * after)
-        parts = in_range & ~after, gained, kept, after & is_novel, will_be & ~after
+        lost = in_range & ~after
+        parts = lost, gained, kept, after & is_novel, will_be & ~after, lost & is_novel
         yield "areas", np.array([cells.area_km2(part) for part in parts])
         yield "beyond", tile.areas_km2[(tile.values[2] > 0) & np.isnan(tile.values[1])].sum()
 
     outputs = {"map": Output(out, "range change", True, legend_tags(CHANGE_CLASSES))} if out else {}
     all_maps = stack_of([*maps[:4], *earlier], classes=True)
     totals = render(all_maps, outputs, compute)
-    lost, gained, kept, novel, elsewhere = totals["areas"].tolist()
+    lost, gained, kept, novel, elsewhere, lost_to_novel = totals["areas"].tolist()
     if all_maps.layers[2].grid == all_maps.grid:
         elsewhere += float(totals["beyond"])
     else:  # the later map may reach beyond the grid of the earlier
         after_and_before = stack_of([maps.suitable_after, maps.suitable_before], classes=True)
         elsewhere += render(after_and_before, {}, _cover)["areas"].tolist()[1]
     share = covered / (covered + uncovered) if uncovered else 1.0
-    centres = map(centre_of, totals["centres"])
-    return RangeChange(lost, gained, kept, novel, elsewhere, share, dispersal_m / 1000, *centres)
+    start, end = map(centre_of, totals["centres"])
+    km = dispersal_m / 1000
+    return RangeChange(lost, gained, kept, novel, elsewhere, share, km, start, end, lost_to_novel)
 
 
 def dispersal_from(ranged: Predictors, metres: float) -> Callable[[Tile], Mask]:

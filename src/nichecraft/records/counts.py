@@ -11,6 +11,7 @@ import numpy as np
 from nichecraft import files
 from nichecraft.arrays import Ints
 from nichecraft.errors import InputError
+from nichecraft.files import expanded
 from nichecraft.geo.grid import Grid
 
 _TAG = "NICHECRAFT_EFFORT"
@@ -92,7 +93,7 @@ def write_counts(path: Path, groups: Sequence[GroupCounts]) -> None:
 def read_counts(path: Path) -> list[GroupCounts]:
     import rasterio
 
-    if not (path := path.expanduser()).is_file():
+    if not (path := expanded(path)).is_file():
         raise InputError(f"The target group was not found: there is no file {path}.")
     try:
         with rasterio.open(path, driver="GTiff") as dataset:

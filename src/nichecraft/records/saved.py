@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from nichecraft.errors import InputError
-from nichecraft.files import write_bytes
+from nichecraft.files import expanded, write_bytes
 from nichecraft.records.columns import find_column
 from nichecraft.records.table import Records
 
@@ -51,7 +51,7 @@ def already_read(source: Any, keep: Sequence[str] = ()) -> Records | None:
 def _load(source: Any) -> Records | None:
     if not isinstance(source, str | os.PathLike) or Path(source).suffix != ".parquet":
         return None
-    path = Path(source).expanduser()
+    path = expanded(source)
     try:
         about = json.loads(pl.read_parquet_metadata(path)[_KEY])
     except (OSError, KeyError, pl.exceptions.PolarsError):  # the reader of tables has the last word

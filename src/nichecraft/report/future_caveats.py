@@ -42,6 +42,12 @@ def caveats(results: FinishedRun) -> Iterator[str]:
             "Most of the new range lies in conditions beyond those of training, so the change is "
             f"a guess, under {novel}."
         )
+    if lost := _futures_where(results, _is_lost_to_novelty):
+        yield (
+            "Much of today's range is lost where conditions go beyond those of training. The "
+            "records cannot show whether the species would bear them, so the loss is a guess, "
+            f"under {lost}."
+        )
     if not _futures_where(results, lambda change: change.mapped.dispersal_km > 0):
         return
     if results.study.maps.extent == "area":
@@ -51,6 +57,12 @@ def caveats(results: FinishedRun) -> Iterator[str]:
             "The distance of dispersal, or a rate's step from one period to the next, is less "
             "than a cell's side. It may reach no other cell, so the gains are understated."
         )
+
+
+def _is_lost_to_novelty(change: Change) -> bool:
+    """Most of the loss is, and that is over a quarter of the range."""
+    mapped = change.mapped
+    return mapped.lost_to_novel > max(mapped.lost / 2, mapped.before / 4)
 
 
 def _climate_model(scenario: str) -> str:

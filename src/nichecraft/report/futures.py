@@ -41,12 +41,9 @@ def signed(percent: float) -> str:
 
 
 def with_range(row: Row, key: str, ends: tuple[str, str] = ("_low", "_high")) -> Figures:
-    """Such as −40 (−62 to −15)."""
-    if not np.isfinite(row[key + ends[0]]):
-        return Figures(signed(row[key]))
-    return Figures(
-        f"{signed(row[key])} ({signed(row[key + ends[0]])} to {signed(row[key + ends[1]])})"
-    )
+    """Such as −40 (−62 to −15). An interval of no width would pass for certainty."""
+    low, high = (signed(row[key + end]) for end in ends)
+    return Figures(signed(row[key]) + ("" if low == high else f" ({low} to {high})"))
 
 
 def consensus_of(results: FinishedRun, name: str) -> dict[Horizon, Pooled]:

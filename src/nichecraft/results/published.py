@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from nichecraft.errors import InputError, unknown
 from nichecraft.figures import Sheet
-from nichecraft.files import checksum, file_stems
+from nichecraft.files import checksum, expanded, file_stems
 from nichecraft.fitting.saved import SavedModel, loaded
 from nichecraft.maps.richness import MEASURES, Measure
 from nichecraft.progress import Progress, progress_bars
@@ -174,7 +174,7 @@ class Results(RunTables):
         folder
             A new or an empty folder.
         """
-        target = Path(folder).expanduser().absolute()
+        target = expanded(folder).absolute()
         self._require_same_run()
         copy_study(self.folder, target)
         return Results.load(target)
@@ -215,7 +215,7 @@ class Results(RunTables):
         sheets = self._sheets([species] if isinstance(species, str) else species)
         made_from = [self._file(RESULTS_FILE), self.folder / GALLERY_FILE]
         run = " ".join(checksum(path) for path in made_from if path.is_file())
-        root = self.folder / "figures" if out is None else Path(out).expanduser()
+        root = self.folder / "figures" if out is None else expanded(out)
         with progress_bars(progress) as report:
             return FigureFolder(root, f"{run} {self.hides_places}").write(
                 sheets, format, dpi, report

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from nichecraft.errors import InputError, unknown
-from nichecraft.files import HIDDEN, read_csv
+from nichecraft.files import HIDDEN, expanded, read_csv
 from nichecraft.fingerprints import fingerprint
 from nichecraft.study.file import STUDY_FILE, read_study
 from nichecraft.study.settings import Study
@@ -54,7 +54,7 @@ class RunFolder:
     """Of the results.json that these results are of, once it is published."""
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = expanded(folder).absolute()
 
     @cached_property
     def study(self) -> Study:

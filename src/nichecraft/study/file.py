@@ -12,7 +12,7 @@ import tomlkit
 from pydantic import BaseModel
 
 from nichecraft.errors import InputError, listing
-from nichecraft.files import write_text
+from nichecraft.files import expanded, write_text
 from nichecraft.study.settings import Study, group_of
 from nichecraft.study.shorthands import READING_SHORTHANDS, merged
 from nichecraft.study.upgrading import from_version_1
@@ -39,7 +39,7 @@ def read_study(path: Path, copy: Path | None = None) -> Study:
         settings = from_version_1(settings)
     folder = path.parent.absolute()
     return Study(**{"out": "."} | settings | {"loaded_from": path.name}).with_paths(
-        lambda inner: folder / inner.expanduser()
+        lambda inner: folder / expanded(inner)
     )
 
 
@@ -98,7 +98,7 @@ def as_saved(study: Study, folder: Path, path: Path) -> Path:
     It is relative if it was given so, or lies in that folder. Then a project that is copied or
     moved reads its own inputs.
     """
-    path = path.expanduser()
+    path = expanded(path)
     source = study.loaded_from
     was_relative = not path.is_absolute() or bool(source and path.is_relative_to(source.parent))
     real, real_folder = path.parent.resolve() / path.name, folder.resolve()

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from nichecraft.errors import InputError, listing, unknown
+from nichecraft.files import expanded
 from nichecraft.records.columns import distinct_names
 from nichecraft.records.formats import frames
 from nichecraft.records.formats.archives import (
@@ -94,7 +95,7 @@ def open_sheet(source: Any, reading: Reading) -> Iterator[DataSheet]:
     if not isinstance(source, str | os.PathLike):
         yield _with_plain_headers(frames.memory_sheet(source))
         return
-    path = Path(source).expanduser()
+    path = expanded(source)
     if not path.exists():
         raise InputError(f"There is no file {path}.")
     with ExitStack() as stack:
