@@ -1,6 +1,7 @@
 """Dispersal through periods, the range's centre, zones and variance, on maps made by hand."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from nichecraft.maps.range_change import Compared, RangeChange, range_change
 from nichecraft.maps.zones import AFTER, BEFORE, zone_areas
 from nichecraft.metrics.intervals import Resampling
 from nichecraft.predictors.futures import Future
+from nichecraft.report.future_caveats import _is_lost_to_novelty
 
 FOLDS = Resampling(5, 5)
 
@@ -172,3 +174,11 @@ def test_a_species_does_no_worse_for_being_able_to_spread(seed, km):
             - figures[f"change_without_dispersal_pct{end}"]
         )
         assert lead >= 0 if km else lead == 0
+
+
+@pytest.mark.parametrize(
+    ("lost", "lost_to_novel", "is_a_guess"), [(1, 1, True), (1, 0.3, False), (0.1, 0.1, False)]
+)
+def test_a_large_loss_under_novel_conditions_is_a_guess(lost, lost_to_novel, is_a_guess):
+    mapped = RangeChange(lost, 0, 1 - lost, 0, 0, 1, 0, (0, 0), (0, 0), lost_to_novel)
+    assert _is_lost_to_novelty(SimpleNamespace(mapped=mapped)) == is_a_guess

@@ -12,6 +12,7 @@ from nichecraft.app.project import Project
 from nichecraft.files import file_stem
 from nichecraft.report.wording import title_of
 from nichecraft.results.published import FigureFormat
+from nichecraft.stages.change import CONSENSUS
 from nichecraft.study.file import STUDY_FILE
 from nichecraft.study.settings import Study
 from nichecraft.workspace import folder
@@ -26,7 +27,7 @@ _FOLDER_WORDS = {
     "Held_out": "Held-out predictions",
 }
 _FOLDED = {
-    folder.CONSENSUS: "The consensus of the climate models",
+    CONSENSUS: "The consensus of the climate models",
     folder.PROJECTION: "Each scenario",
 }
 _GROUPINGS = ("2_Projection", "Algorithm", "Ensemble", folder.PERFORMANCE.name)

@@ -16,7 +16,7 @@ from nichecraft.study.settings import Study
 _NOT_IN_FORMS = {
     "out": "folder",
     "gbif": "“Records from GBIF”",
-    "gazetteers": "the download of gazetteers on the step Records",
+    "gazetteers": "“Download the gazetteers” on the Records step",
 }
 
 

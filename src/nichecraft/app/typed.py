@@ -32,13 +32,15 @@ def numbers_in(text: str, are_whole: bool = False) -> list[str]:
     """
     >>> numbers_in("4,8,16"), numbers_in("7,5; 10"), numbers_in("0,5"), numbers_in("5,6", True)
     (['4', '8', '16'], ['7.5', '10'], ['0.5'], ['5', '6'])
+    >>> numbers_in("500, 10,000", True)
+    ['500', '10000']
     """
     if ";" in text:
         return [number_in(part, are_whole) for part in text.split(";") if part.strip()]
     numbers: list[str] = []
     for word in (word.strip(",") for word in text.replace("−", "-").split()):
-        if _IN_THOUSANDS.fullmatch(word) and re.search(r",0\d\d", word) and are_whole:
-            numbers.append(number_in(word, is_whole=True))  # no number of a list begins with 0
+        if are_whole and _IN_THOUSANDS.fullmatch(word) and ",0" in word:
+            numbers.append(number_in(word, is_whole=True))  # nobody lists a number as 000
         elif are_whole or not _WITH_COMMA.fullmatch(word):
             numbers += filter(None, word.split(","))
         elif word.lstrip("-").startswith("0,"):
