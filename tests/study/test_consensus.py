@@ -103,7 +103,9 @@ def test_the_report_and_the_protocol_leave_no_future_out(lizard):
     assert protocol.count("divided among sampling, climate model and pathway") == 2  # not algorithm
     sheets = {sheet.name: sheet for sheet in lizard._gallery.species["lacerta"]}
     assert "baseline leaves out of the range" in page and "Potential range is the other" in page
-    assert not any("a guess, under" in one or "understated" in one for one in lizard.caveats)
+    assert not any("change is a guess" in one or "understated" in one for one in lizard.caveats)
+    (of_loss,) = (one for one in lizard.caveats if "loss is a guess" in one)
+    assert "EC-EARTH_rcp85_2071-2100" in of_loss and "rcp26" not in of_loss
     assert sheets["scenarios_change"].places[:3] == (2, 5, 6)  # only one model has RCP2.6
     assert all(panel.rasters.novel for panel in sheets["consensus_change"].panels)
 
