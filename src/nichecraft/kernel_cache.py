@@ -4,13 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 
 class KernelCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first load all that its compiler knows, though only its runtime is needed."""
-        rtsys.initialize(context)
+        """Numba would first load all that its compiler knows, which a stored kernel never needs."""
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
