@@ -13,6 +13,7 @@ from nichecraft.errors import InputError
 from nichecraft.periods import Period
 from nichecraft.predictors.dating import date_in
 from nichecraft.predictors.saving import save_layers
+from nichecraft.study.file import parse_assignments
 
 HEIGHT, WIDTH = 40, 50
 CELLS = np.arange(HEIGHT * WIDTH, dtype=np.float32).reshape(HEIGHT, WIDTH)
@@ -243,6 +244,11 @@ def test_lags_and_means_never_reach_across_a_gap(tmp_path):
         assert steps_at(layers, years) == steps
         latest = [step for step in steps if step is not None][-1]
         np.testing.assert_array_equal(layers.read()[0], image(latest))
+
+
+def test_a_setting_may_name_a_layer_with_dots():
+    settings = parse_assignments(["layers.lag_by_layer.CHELSA_pr_V.2.1=1"])
+    assert settings == {"layers": {"lag_by_layer": {"CHELSA_pr_V.2.1": "1"}}}
 
 
 def test_each_series_takes_its_own_nearest_period(tmp_path):

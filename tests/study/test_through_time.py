@@ -145,6 +145,8 @@ def test_times_of_year_without_records_are_not_mapped(tmp_path):
     np.testing.assert_array_equal(results[NAME].map(), results[NAME].map("july"))
     page = results.report.read_text("utf-8")
     assert "Hardly any records are from December" in page
+    (path,) = nichecraft.predict(results, dated=tmp_path / "layers").maps.values()
+    np.testing.assert_allclose(nichecraft.read_predictors(path).read()[0], results[NAME].map())
     with pytest.raises(InputError, match="times of year that have records"):
         nichecraft.run(study, maps={"periods": "2003-12"}, **QUICK)
 

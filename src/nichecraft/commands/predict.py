@@ -34,6 +34,7 @@ from nichecraft.maps.projection import (
 from nichecraft.maps.settings import Mapping
 from nichecraft.meaning import Meaning
 from nichecraft.messages import Message
+from nichecraft.periods import Period
 from nichecraft.predictors import Predictors, match_layers
 from nichecraft.predictors.finding import as_list
 from nichecraft.predictors.folders import holds_rasters
@@ -231,11 +232,15 @@ def predict_rasters(
     if options.period:
         predictors = predictors.at(options.period)
     elif len(periods := predictors.periods) > 1:
+        latest = _latest(periods, run, next(iter(models)))
+        predictors = predictors.at(latest)
         doubts.append(
             Message(
                 "latest_period",
-                "The maps are of {latest}, the latest period. For another, add `period={first}`.",
-                latest=str(periods[-1]),
+                "The maps are of {latest}, the latest period{alike}. For another, add "
+                "`period={first}`.",
+                latest=str(latest),
+                alike="" if latest == periods[-1] else " of the time of year that the run mapped",
                 first=str(periods[0]),
             )
         )
@@ -249,6 +254,12 @@ def predict_rasters(
             f"see {out / 'novel'}."
         )
     return Prediction({name: maps.paths[0] for name, maps in wanted.items()}, None, notices, scales)
+
+
+def _latest(periods: Sequence[Period], run: Results | None, species: str) -> Period:
+    """A run maps no time of year that lacks records, so its own latest shows one that has them."""
+    seasons = {Period.parse(one).season for one in run[species].periods[-1:]} if run else set()
+    return max((one for one in periods if one.season in seasons), default=periods[-1])
 
 
 def _layers_for(

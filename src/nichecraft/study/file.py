@@ -122,7 +122,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(
                 f"A setting is given as key=value, such as partition.folds=4, not '{assignment}'."
             )
-        keys = name.strip().split(".")
+        # A layer's name may have dots of its own, as those of MODIS and CHELSA do.
+        keys = name.strip().split(".", 2 if name.strip().startswith("layers.") else -1)
         value = parse_value(keys, text.strip())
         if len(keys) == 1 and isinstance(value, str) and group_of(keys[0]):
             value = {"method": value}
