@@ -143,3 +143,19 @@ def test_threads_may_meet_their_first_kernel_at_once(monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(type(one)._dispatcher.func, [one, one])
     assert registered == [abs] and first is second
+
+
+def test_a_kernel_that_an_older_release_stored_is_compiled_again(tmp_path):
+    script = tmp_path / "kernel.py"
+    script.write_text(
+        "import sys, numba\n"
+        "from nichecraft.compiled import kernel\n"
+        "import numpy as np\n"
+        "def first(x):\n"
+        "    return x[1:][0]\n"
+        "compiled = numba.njit(cache=True) if sys.argv[1] == 'old' else kernel\n"
+        "assert compiled(first)(np.arange(3)) == 1\n"
+    )
+    for release in ("old", "new"):
+        subprocess.run([sys.executable, script, release], check=True)
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2

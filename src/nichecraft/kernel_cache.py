@@ -7,6 +7,10 @@ from numba.core.caching import FunctionCache
 
 
 class KernelCache(FunctionCache):
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        """Numba ignores options, so it would load older kernels that do need its runtime."""
+        return *super()._index_key(signature, codegen), "without runtime"
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first load all that its compiler knows, which a stored kernel never needs."""
         with self._guard_against_spurious_io_errors():
