@@ -160,7 +160,19 @@ def test_no_sentence_names_a_setting_outside_a_message():
     ("mention", "python", "command_line", "form"),
     [
         ("bias.method=auto", 'bias="auto"', "--bias auto", "“Bias method” set to “Automatic”"),
-        ("target_group=FILE", "target_group=FILE", "--target-group FILE", "“Target group”"),
+        ("bias.method=none", 'bias="none"', "--bias none", "“Bias method” set to “No correction”"),
+        (
+            "target_group=FILE",
+            "target_group=FILE",
+            "--target-group FILE",
+            "“Target group” on the Thinning and bias step",
+        ),
+        (
+            "audit.access=FILE",
+            'audit={"access": FILE}',
+            "--set audit.access=FILE",
+            "“Access layers” on the Audit step",
+        ),
         ("out", "`out`", "--out", "folder"),
         ("reading.crs", "`crs`", "--crs", "“Coordinate system of the records”"),
         ("partition.folds", "`partition.folds`", "partition.folds", "“Folds”"),

@@ -82,6 +82,8 @@ def test_a_name_leads_to_a_consensus_a_survey_and_a_report_that_is_safe_to_share
     expect(user.preview).to_contain_text(f"Using {NAME}")
     expect(user.preview).to_contain_text("CC BY-NC 4.0: 60 records")
     expect(user.preview).not_to_contain_text("Out of date")
+    caution = page.get_by_text("so the loss is a guess")  # the stand-in's futures are all novel
+    expect(caution).to_be_visible()
     assert server.others.maps.requests
     asked = server.others.last_search
     assert (asked["country"], asked["year"]) == (["PT", "ES"], ["1990,2020"])
@@ -100,6 +102,8 @@ def test_a_name_leads_to_a_consensus_a_survey_and_a_report_that_is_safe_to_share
     user.press("Run")
     expect(page.locator("#overlay option").first).to_have_text("Probability of presence, today")
     expect(page.locator("#overlay")).to_contain_text(consensus)
+    expect(caution).to_be_visible()
+    expect(user.preview).not_to_contain_text("(−100 to −100)")  # an interval of no width
 
     user.go("report")
     link = page.get_by_role("link", name="Download the page to share")

@@ -1,5 +1,6 @@
 import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 import nichecraft
 from nichecraft import diagnostics, storage
 from nichecraft.diagnostics import dates
+from nichecraft.diagnostics.cleaning import cleaning_findings
 from nichecraft.geo.grid import Grid
 from nichecraft.simulate import record, virtual_landscape, virtual_observers, virtual_species
 
@@ -108,6 +110,20 @@ def test_checks_that_lack_their_data_say_so(site, tmp_path):
     assert all(one.level != "ok" for one in found.values() if one.topic == "bias")
     assert "cannot tell" in found["environment"].message
     assert found["effort"].advice.settings == ["gbif.for", "target_group", "audit.access"]
+
+
+def test_a_flag_on_the_whole_dataset_is_not_counted_as_doubtful_records():
+    def finding(*flags):
+        rows = pl.DataFrame({"flags": flags}).with_row_index("row")
+        rows = rows.with_columns(reason=pl.lit(None, pl.String))
+        subject = SimpleNamespace(rows=rows, kept=rows, predictors=None, cleaning=())
+        return list(cleaning_findings(subject))[1]
+
+    some, none = finding("gridded;capitals", *["gridded"] * 3), finding(*["gridded"] * 4)
+    whole = "Flagged as a whole, not record by record: 4 from a dataset on a regular grid."
+    assert some.message.startswith("Kept but flagged: 1 record (25%). Flags: 1 close to a capital")
+    assert some.message.endswith(whole) and none.message == whole
+    assert (some.values["flagged"], none.values["flagged"]) == (1, 0)
 
 
 def test_the_fall_of_effort_from_a_road_is_recovered(site, tmp_path):

@@ -21,6 +21,7 @@ from nichecraft.geo.grid import Grid
 from nichecraft.messages import Message, facing
 from nichecraft.report.concerns import caveat, concerns
 from nichecraft.report.drawing import map_layout
+from nichecraft.report.futures import WITH_DISPERSAL, _interval
 from nichecraft.report.parts import templates
 
 GRID = Grid(LONLAT, 0, 10, 1, 1, 10, 10)
@@ -174,3 +175,18 @@ def test_each_face_gets_its_own_advice_on_a_study_of_bioclimatic_layers(world, c
     with facing(as_label):
         nichecraft.run(nichecraft.Study.load(out / "study.toml"), out, progress=False)
     assert not re.search(f"{FLAGS}|{PYTHON}|odmap\\.[a-z]+=", prose(page_of(out)))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [
+        (-27.2, -4, " (95% interval: a loss of 4% to 27%)"),
+        (-27, 0.2, " (95% interval: a loss of 0% to 27%)"),
+        (-27, 4, " (95% interval: a loss of 27% to a gain of 4%)"),
+        (-0.2, 1200, " (95% interval: a gain of 0% to 1,200%)"),
+        (-100, -99.8, ""),
+        (np.nan, np.nan, ""),
+    ],
+)
+def test_the_interval_on_a_change_is_in_words_as_the_change_is(low, high, said):
+    assert _interval({f"{WITH_DISPERSAL}_low": low, f"{WITH_DISPERSAL}_high": high}) == said

@@ -80,6 +80,7 @@ _SETTINGS = {
     "layers.no_data": "Marks of empty cells",
     "layers.check_bioclim": "Check the order of bio1 to bio19",
     "collinearity.vif": "Variance inflation limit",
+    "audit.access": "Access layers",
     "outliers.find": "Look for outliers",
     "outliers.set_aside": "Set the outliers aside",
     "tuning.models": "Models to tune",
@@ -99,6 +100,7 @@ _SETTINGS = {
 }
 _OPTIONS = {
     "": {"auto": "Automatic", "auc": "AUC", "tss": "TSS", "auc_prg": "AUC-PRG", "cor": "COR"},
+    "bias.method": {"none": "No correction"},
     "constraint": {name: rule.title for name, rule in ConstraintRule.members.items()},
     "overprediction.method": {
         "pres": "Patches with a record",
@@ -158,10 +160,10 @@ def label_of(name: str) -> str:
 def option_label(name: str, option: str) -> str:
     if name in _OF_MODELS:
         return wording.title_of(option)
-    if (family := family_of(name)) and option in family.every():
+    own = _OPTIONS.get(name, {}).get(option)
+    if not own and (family := family_of(name)) and option in family.every():
         return capital(family.called(option).title)
-    known = {**_OPTIONS[""], **_OPTIONS.get(name, {})}
-    return capital(known.get(option) or option.replace("_", " "))
+    return capital(own or _OPTIONS[""].get(option) or option.replace("_", " "))
 
 
 def family_of(name: str) -> type[Method] | None:

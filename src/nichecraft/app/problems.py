@@ -18,6 +18,8 @@ _NOT_IN_FORMS = {
     "gbif": "“Records from GBIF”",
     "gazetteers": "“Download the gazetteers” on the Records step",
 }
+# Advice on other pages asks for these, and their labels do not say where they are.
+_HARD_TO_FIND = ("target_group", "audit.access")
 
 
 def as_label(mention: Mention) -> str:
@@ -32,6 +34,8 @@ def as_label(mention: Mention) -> str:
         return f"{_set_to(label_of(mention.setting), value)} under {_NOT_IN_FORMS[group]}"
     if not (field := _field_of(mention.setting)):
         return _set_to(label_of(mention.setting), value)
+    if field in _HARD_TO_FIND:
+        return f"{_set_to(label_of(field), value)} on the {step_holding(field).title} step"
     if entry := mention.setting.removeprefix(field).lstrip("."):
         return _in_row(field, entry, value)
     options = control_for(field).options

@@ -43,8 +43,8 @@ _AMBIGUOUS = "One species' records cannot tell uneven effort from its own prefer
 _GIVE_ACCESS = Message("give_access", "Layers of roads or towns would help: `audit.access=FILE`.")
 _GET_GROUP = Message(
     "get_group",
-    "Fetch the effort behind these records from GBIF, which needs no account "
-    "(`gbif.for=RECORDS`), and pass its file as `target_group=FILE`.",
+    "GBIF can show where people looked, and needs no account: use `gbif.for=RECORDS`. What it "
+    "fetches, or your own records of similar species, can serve as `target_group=FILE`.",
 )
 
 
@@ -187,7 +187,8 @@ def _described(
     if not case.subject.why_no_group:
         advice = Message(
             "needs_group",
-            "Do not thin or correct on this alone: get a target group (`target_group=FILE`).",
+            "Do not thin or correct on this alone. Give records of similar species as "
+            "`target_group=FILE`.",
         )
     return check.found("caution", f"{message} {_AMBIGUOUS}", advice)
 

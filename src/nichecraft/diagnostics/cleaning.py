@@ -11,7 +11,7 @@ from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
 from nichecraft.messages import Message, joined
 from nichecraft.phrases import counted
-from nichecraft.records.table import FLAGS, REASONS, flagged
+from nichecraft.records.table import FLAGS, IS_DOUBTED, OF_DATASETS, REASONS, flagged
 
 SET_ASIDE = Check("cleaning", "set_aside", "Zizka et al. 2019")
 FLAGGED = Check("cleaning", "flagged", "Zizka et al. 2019")
@@ -78,13 +78,20 @@ def _flagged(subject: Subject, flags: pl.Series) -> Finding:
         if len(rows) == 1:
             which = f"row {rows[0]}, and remove it if it is wrong"
         advice.insert(0, f"Look up {which}.")
+    doubted, said = subject.kept.select(IS_DOUBTED.sum()).item(), []
+    if own := {flag: count for flag, count in counts.items() if flag not in OF_DATASETS}:
+        said.append(
+            f"Kept but flagged: {counted(doubted, 'record')} "
+            f"({percent(doubted / len(subject.kept))}). Flags: {_in_words(own, FLAGS)}."
+        )
+    if shared := {flag: count for flag, count in counts.items() if flag in OF_DATASETS}:
+        said.append(f"Flagged as a whole, not record by record: {_in_words(shared, FLAGS)}.")
     return FLAGGED.found(
         "caution" if doubtful else "ok",
-        f"Kept but flagged: {counted(len(flags), 'record')} "
-        f"({percent(len(flags) / len(subject.kept))}). Flags: {_in_words(counts, FLAGS)}.",
+        " ".join(said),
         " ".join([*advice, _LISTED]),
         _bars("Kept records, by flag", counts),
-        flagged=len(flags),
+        flagged=doubted,
         flags=counts,
     )
 

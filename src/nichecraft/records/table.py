@@ -76,6 +76,10 @@ FLAGS: Mapping[str, str] = {
     "provider_doubts_name": "with a name that the provider matched loosely",
     "provider_doubts_date": "with a date that the provider doubts",
 }
+# Flags that concern a whole dataset say nothing about one record.
+OF_DATASETS = ("gridded", "degree_minutes")
+_ANY_SINGLE_FLAG = "|".join(flag for flag in FLAGS if flag not in OF_DATASETS)
+IS_DOUBTED = pl.col("flags").str.contains(_ANY_SINGLE_FLAG).fill_null(False)
 
 AXES = ("longitude", "latitude")
 # Text with few distinct values is categorical, which takes a quarter of the memory.

@@ -102,8 +102,17 @@ def sentence(results: FinishedRun, name: str) -> str:
 
 
 def _interval(row: Row) -> str:
-    low, high = (signed(row[WITH_DISPERSAL + end]) for end in ("_low", "_high"))
-    return "" if low == high else f" (95% interval {low}% to {high}%)"
+    """In words, as a minus sign beside "shrinks by" would read as growth."""
+    low, high = np.round([row[WITH_DISPERSAL + end] for end in ("_low", "_high")])
+    if not low < high:
+        return ""
+    if high <= 0:
+        span = f"a loss of {abs(high):,.0f}% to {-low:,.0f}%"
+    elif low >= 0:
+        span = f"a gain of {abs(low):,.0f}% to {high:,.0f}%"
+    else:
+        span = f"a loss of {-low:,.0f}% to a gain of {high:,.0f}%"
+    return f" (95% interval: {span})"
 
 
 def _changes(percent: float) -> str:

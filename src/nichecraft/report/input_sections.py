@@ -21,6 +21,7 @@ from nichecraft.predictors import Predictors, timeline
 from nichecraft.predictors.layers import Layer
 from nichecraft.predictors.titles import Titles, titles_of
 from nichecraft.records import FLAGS, REASONS
+from nichecraft.records.table import IS_DOUBTED
 from nichecraft.report import wording
 from nichecraft.report.parts import Figures, Section, Table, as_score
 from nichecraft.report.species_maps import frame_around
@@ -31,9 +32,6 @@ from nichecraft.stages.read.values import places_of
 
 _MOST_LAYERS_DRAWN, _MOST_CLASSES_DRAWN, _THUMBNAIL_SIDE = 24, 60, 120
 _MOST_PAIRS, _MOST_SUGGESTIONS = 6, 200
-# Flags that concern a whole dataset say nothing about one record.
-_ANY_SINGLE_FLAG = "|".join(flag for flag in FLAGS if flag not in ("gridded", "degree_minutes"))
-IS_DOUBTED = pl.col("flags").str.contains(_ANY_SINGLE_FLAG).fill_null(False)
 
 
 def records_section(inputs: Inputs, with_places: bool = True) -> Section:

@@ -56,7 +56,11 @@ _PLAIN_CHECKS = {
 # These name rows, landmarks, or the width of a cell at the records, which gives their latitude.
 _REWORDED_CHECKS: dict[str, Callable[[dict[str, Any]], str]] = {
     "set_aside": lambda found: f"Kept: {found['kept']:,} of {counted(found['rows'], 'row')}.",
-    "flagged": lambda found: f"Kept but flagged: {counted(found['flagged'], 'record')}.",
+    "flagged": lambda found: (
+        f"Kept but flagged: {counted(found['flagged'], 'record')}."
+        if found["flagged"]
+        else "A dataset is flagged as a whole, but no single record is."
+    ),
     "radius": lambda found: (
         f"Of the records, {percent(found['precise'])} are precise to half a cell, "
         f"{percent(found['imprecise'])} are not and {percent(found['unknown'])} are unknown."

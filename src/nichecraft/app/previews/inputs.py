@@ -20,7 +20,7 @@ from nichecraft.fitting.catalogue import entry_for
 from nichecraft.phrases import in_words
 from nichecraft.predictors.titles import titles_of
 from nichecraft.records import FLAGS, flagged
-from nichecraft.report.input_sections import IS_DOUBTED
+from nichecraft.records.table import IS_DOUBTED
 from nichecraft.report.wording import title_of
 from nichecraft.stages.prepare.species import LEAST_SITES
 from nichecraft.stages.read.inputs import Inputs

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from nichecraft.app.labels import capital
+from nichecraft.app.labels import option_label
 from nichecraft.app.previews.previewer import Dots, Overlay, Preview, Previewer
 from nichecraft.errors import listing
 from nichecraft.figures import Plot, Series
@@ -11,7 +11,7 @@ from nichecraft.maps.preview import shrunk
 from nichecraft.maps.web_tiles import Surface
 from nichecraft.partitions.random import Bootstrap, Repeated
 from nichecraft.positions import precise_test_rows
-from nichecraft.report.wording import correction_title, title_of
+from nichecraft.report.wording import title_of
 from nichecraft.sampling.comparison import scoring_rows
 from nichecraft.sampling.constraints import fit_constraint
 from nichecraft.stages.read.values import places_of
@@ -108,7 +108,7 @@ def effort_preview(previewer: Previewer, study: Study, species: str | None) -> P
 
 
 def _correction_title(method: str) -> str:
-    return capital(correction_title(method).replace("none", "no correction"))
+    return option_label("bias.method", method)
 
 
 def folds_preview(previewer: Previewer, study: Study, species: str | None) -> Preview:
