@@ -14,9 +14,10 @@ from nichecraft.study.settings import CURRENT
 
 def through_time(results: FinishedRun, name: str, overlays: Sequence[Overlay]) -> list[Overlay]:
     """The overlays, each with its place in a timeline if it has one; then the dated layers' own."""
-    by_source = {str(one.source): one for one in overlays}
-    for source, moment in _moments_of_futures(results, name):
-        by_source[source] = replace(by_source[source], moment=moment)
+    moments = dict(_moments_of_futures(results, name))
+    by_source = {
+        str(one.source): replace(one, moment=moments.get(str(one.source))) for one in overlays
+    }
     if not (history := results.histories.get(name)):
         return list(by_source.values())
     if history.trend_map:
