@@ -24,16 +24,21 @@ from sklearn.svm import SVC
 import nichecraft
 from nichecraft.arrays import Floats
 from nichecraft.models import SVM
+from nichecraft.models.kernels.dual import Dual
+from nichecraft.models.scorers.radial import pack_cells, pack_centres, radial_sums
 
 
 def solve_with_svc(
-    features: Floats, bounds: Floats, tolerance: float, start: Floats | None = None
-) -> tuple[Floats, float]:
+    features: Floats, bounds: Floats, tolerance: float, start: Dual | None = None
+) -> Dual:
     """`solve_dual` by libsvm, which cannot use a start."""
-    machine = SVC(gamma=1.0, tol=tolerance).fit(features.T, bounds > 0, np.abs(bounds))
-    weights = np.zeros(len(bounds))
-    weights[machine.support_] = machine.dual_coef_[0]
-    return weights, float(machine.intercept_[0])
+    rows, weights = np.flatnonzero(bounds), np.zeros(len(bounds))
+    machine = SVC(gamma=1.0, tol=tolerance)
+    machine.fit(features.T[rows], bounds[rows] > 0, np.abs(bounds[rows]))
+    support = rows[machine.support_]
+    weights[support] = machine.dual_coef_[0]
+    sums = radial_sums(pack_cells(features), pack_centres(features[:, support]), weights[support])
+    return Dual(weights, sums[: len(bounds)], float(machine.intercept_[0]))
 
 
 SOLVERS = nullcontext(), patch(f"{SVM.__module__}.solve_dual", solve_with_svc)

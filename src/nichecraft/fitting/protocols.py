@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nichecraft.fitting.recipe import Recipe
-from nichecraft.fitting.scores import with_interval_keys
+from nichecraft.fitting.scores import Scored, with_interval_keys
 from nichecraft.fitting.validation import validate
 from nichecraft.metrics.novelty import Mess
 from nichecraft.partitions import Partition
@@ -57,7 +57,7 @@ def run_trial(
     True
     """
     held_out = validate(recipe, evidence, partition, seed, test)
-    summaries = {model: held_out.summary(model) for model in recipe.names}
+    summaries = {model: held_out.summary(model, Scored.rank_metrics) for model in recipe.names}
     keys = [*METRICS, *(key for key in with_interval_keys(*METRICS) if key not in METRICS)]
     scores = {model: {key: found[key] for key in keys} for model, found in summaries.items()}
     continuous = ~evidence.variables.is_categorical

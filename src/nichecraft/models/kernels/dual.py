@@ -5,6 +5,8 @@ It solves a block of the worst violators at a time, and updates all rows by the 
 `benchmarks/svm_solver.py` measures it beside scikit-learn's `SVC`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
@@ -14,19 +16,36 @@ from nichecraft.models.scorers.radial import pack_cells, pack_centres, radial_ma
 _BLOCK = 128
 
 
-def solve_dual(
-    features: Floats, bounds: Floats, tolerance: float, start: Floats | None = None
-) -> tuple[Floats, float]:
-    """Each row's weight in the decision function, and that function's intercept.
+class Dual(NamedTuple):
+    weights: Floats
+    """Each row's, in the decision function."""
+    sums: Floats
+    """That function at each row, without its intercept."""
+    intercept: float
 
-    A weight lies between 0 and the row's bound: its cost for a presence, minus its cost otherwise.
+
+def solve_dual(
+    features: Floats, bounds: Floats, tolerance: float, start: Dual | None = None
+) -> Dual:
+    """A weight lies between 0 and the row's bound: its cost for a presence, else minus its cost.
+
+    A row whose bound is 0 is only scored. `start` solves the same rows under other bounds.
     """
-    weights = np.zeros(len(bounds)) if start is None else _summing_to_zero(start)
-    used = weights != 0
-    sums = radial_sums(pack_cells(features), pack_centres(features[:, used]), weights[used])
-    return weights, _improve(
-        features, bounds, weights, np.sign(bounds) - sums[: len(bounds)], tolerance
-    )
+    start = start or Dual(np.zeros(len(bounds)), np.zeros(len(bounds)), 0.0)
+    weights = _summing_to_zero(start.weights.clip(np.minimum(bounds, 0), np.maximum(bounds, 0)))
+    moved = weights != start.weights
+    change = (weights - start.weights)[moved]
+    added = radial_sums(pack_cells(features), pack_centres(features[:, moved]), change)
+    slope = np.sign(bounds) - start.sums - added[: len(bounds)]
+    intercept = _improve(features, bounds, weights, slope, tolerance)
+    return Dual(weights, np.sign(bounds) - slope, intercept)
+
+
+def _summing_to_zero(weights: Floats) -> Floats:
+    """The heavier class's first rows give up their weights, so the rest stay at their bounds."""
+    excess = weights.sum()
+    heavier = np.abs(weights) * (weights * excess > 0)
+    return weights - np.sign(excess) * (abs(excess) - heavier.cumsum() + heavier).clip(0, heavier)
 
 
 def _improve(
@@ -68,13 +87,6 @@ def _least(values: Floats, count: int) -> Ints:
     last = min(count, len(values)) - 1
     near = np.flatnonzero(values <= np.partition(values, last)[last])
     return near[np.argsort(values[near], kind="stable")[:count]]
-
-
-def _summing_to_zero(weights: Floats) -> Floats:
-    """Shrink the heavier class's weights to match the other's."""
-    up, down = weights.clip(min=0), weights.clip(max=0)
-    common = min(up.sum(), -down.sum())
-    return up * (common / up.sum()) - down * (common / down.sum()) if common > 0 else 0 * weights
 
 
 @kernel

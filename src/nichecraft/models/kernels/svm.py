@@ -13,7 +13,6 @@ from nichecraft.models.parameters import require_positive
 from nichecraft.models.regression.design import dummy_codes
 from nichecraft.models.regression.logistic import Logistic
 from nichecraft.models.scorers.base import Scorer
-from nichecraft.models.scorers.encoding import Encoding
 from nichecraft.models.scorers.radial import Radial
 from nichecraft.models.standardising import standardised
 
@@ -87,26 +86,22 @@ class SVM(SuitabilityModel):
         features, present, weight = encoding(training.X.T), training.present, training.weight
         share = np.average(present, weights=weight)
         bounds = self.cost * weight / np.where(present, share, share - 1)
-        weights, intercept = solve_dual(features, bounds, _TOLERANCE)
-        machine = _machine(encoding, features, weights, intercept)
+        whole = solve_dual(features, bounds, _TOLERANCE)
+        support = whole.weights != 0
+        weights, intercept = whole.weights[support], whole.intercept
+        self.machine_ = Radial(encoding, features[:, support], weights, intercept, "logistic")
 
-        decisions, judged = np.full(len(present), np.nan), np.ones(len(present), dtype=bool)
+        decisions, held_out = whole.sums + intercept, np.zeros(len(present), dtype=bool)
+        judged = ~held_out
         for train, test in inner_folds(self.cv, training, self._rng()):
-            part = features[:, train]
-            solution = solve_dual(part, bounds[train], _FOLD_TOLERANCE, weights[train])
-            fold = _machine(encoding, part, *solution)
-            decisions[test] = fold.linear_predictor(training.X[test].T)
-            held_out = ~np.isnan(decisions)
+            in_fold = bounds * np.bincount(train, minlength=len(bounds))
+            fold = solve_dual(features, in_fold, _FOLD_TOLERANCE, whole)
+            decisions[test], held_out[test] = fold.sums[test] + fold.intercept, True
             if np.bincount(present[held_out], minlength=2).min() >= _ENOUGH_HELD_OUT:
                 judged = held_out
                 break
-        never_held_out = np.isnan(decisions) & judged
-        decisions[never_held_out] = machine.linear_predictor(training.X[never_held_out].T)
-        self.machine_ = machine
         offset, slope = self._sigmoid(decisions[judged], training.rows(judged))
-        return replace(
-            machine, weights=slope * machine.weights, intercept=offset + slope * intercept
-        )
+        return replace(self.machine_, weights=slope * weights, intercept=offset + slope * intercept)
 
     def decision_values(self, X: Any) -> Floats:
         """The machine's own output: 1 on the presences' margin and -1 on the background's.
@@ -130,8 +125,3 @@ class SVM(SuitabilityModel):
         if slope < _LEAST_SLOPE:  # noise in a few held-out presences must not turn the map over
             offset += (slope - _LEAST_SLOPE) * np.average(decisions, weights=weight)
         return float(offset), max(float(slope), _LEAST_SLOPE)
-
-
-def _machine(encoding: Encoding, features: Floats, weights: Floats, intercept: float) -> Radial:
-    support = weights != 0
-    return Radial(encoding, features[:, support], weights[support], intercept, "logistic")

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nichecraft.arrays import Floats
+from nichecraft.arrays import Floats, Ints
+from nichecraft.compiled import kernel
 
 _LEAST_GAIN = 1e-5  # of R²
 _REDUNDANT = 1e-9  # the share of a feature's sum of squares that others leave unexplained
@@ -26,7 +27,7 @@ def forward_pass(columns: Floats, response: Floats, weight: Floats, pairs: int) 
     """Add the pair of hinges that lowers the squared error most, up to `pairs` times."""
     if not len(columns):
         return []
-    search = _Search(columns, response, weight)
+    search = _Search(columns, response, weight, pairs)
     total = weight @ search.residual**2
     chosen: list[Hinge] = []
     for _ in range(pairs):
@@ -68,14 +69,14 @@ class _Search:
     with any vector, so a new term updates every candidate in one pass over the rows.
     """
 
-    def __init__(self, columns: Floats, response: Floats, weight: Floats) -> None:
+    def __init__(self, columns: Floats, response: Floats, weight: Floats, pairs: int) -> None:
         count, rows = columns.shape
         self.weight = weight
         self.lines = columns - (columns @ weight / weight.sum())[:, None]
         inside = (columns > columns.min(axis=1)[:, None]) & (columns < columns.max(axis=1)[:, None])
         self.bendable = np.flatnonzero(inside.any(axis=1))
-        self.order = np.argsort(-columns[self.bendable], axis=1, kind="stable")
-        ranked = columns[self.bendable[:, None], self.order]
+        self.order = np.argsort(-columns[self.bendable], axis=1).astype(np.uint32)
+        ranked = np.take_along_axis(columns[self.bendable], self.order, axis=1)
         self.gaps = ranked[:, :-1] - ranked[:, 1:]
         # Friedman's spacing, so that no knot chases a run of noise or a few extreme rows.
         apart = max(1, int(-np.log2(-np.log(0.95) / (count * rows)) / 2.5))
@@ -86,13 +87,14 @@ class _Search:
         mass = weight[self.order[:, :-1]].cumsum(axis=1)
         first = (self.gaps * mass).cumsum(axis=1)
         self.hh = (self.gaps * (2 * first - self.gaps * mass)).cumsum(axis=1)[:, self.above]
-        self.xh = self._along_hinges((self.lines * weight)[self.bendable[:, None], self.order])
+        self.xh = self._with_hinges(self.lines[self.bendable] * weight)
         self.xx = (self.lines**2 @ weight)[:, None]
         self.least_xx, self.least_hh = _REDUNDANT * self.xx, _REDUNDANT * self.hh
         self.least_hh[(self.knots == ranked[:, :1]) | (self.knots == ranked[:, -1:])] = np.inf
         self.residual = response.copy()
         self.xr, self.hr = self._products(response)
-        self.basis: Floats = np.zeros((0, rows))
+        self._room = np.empty((2 * pairs + 1, rows))
+        self.basis = self._room[:0]
         self.add(np.ones(rows))
 
     def best_pair(self) -> tuple[float, list[Hinge]]:
@@ -118,7 +120,8 @@ class _Search:
         if size <= least:
             return False
         new = new / np.sqrt(size)
-        self.basis = np.vstack([self.basis, new])
+        self._room[len(self.basis)] = new
+        self.basis = self._room[: len(self.basis) + 1]
         x, h = self._products(new)
         r = self.weight @ (new * self.residual)
         self.xx, self.hh = self.xx - x * x, self.hh - h * h
@@ -128,7 +131,25 @@ class _Search:
 
     def _products(self, vector: Floats) -> tuple[Floats, Floats]:
         weighted = self.weight * vector
-        return (self.lines @ weighted)[:, None], self._along_hinges(weighted.take(self.order))
+        return (self.lines @ weighted)[:, None], self._with_hinges(weighted[None])
 
-    def _along_hinges(self, ranked: Floats) -> Floats:
-        return (self.gaps * ranked[:, :-1].cumsum(axis=1)).cumsum(axis=1)[:, self.above]
+    def _with_hinges(self, vectors: Floats) -> Floats:
+        """The products of each column's hinges with a vector of its own, or with one for all."""
+        products = np.empty(self.knots.shape)
+        _along_hinges(vectors, self.order, self.gaps, self.above, products)
+        return products
+
+
+@kernel
+def _along_hinges(
+    vectors: Floats, order: Ints, gaps: Floats, above: Ints, products: Floats
+) -> None:
+    for column in range(len(order)):
+        vector, rank = vectors[min(column, len(vectors) - 1)], np.uint64(0)
+        mass = product = 0.0
+        for knot in range(len(above)):
+            while rank <= np.uint64(above[knot]):
+                mass += vector[order[column, rank]]
+                product += gaps[column, rank] * mass
+                rank += np.uint64(1)
+            products[column, knot] = product

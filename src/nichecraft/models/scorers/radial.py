@@ -6,13 +6,14 @@ from typing import Literal, get_args
 import numpy as np
 
 from nichecraft.arrays import Floats
-from nichecraft.compiled import vector_kernel
+from nichecraft.compiled import aligned_empty, vector_kernel
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.encoding import Encoding, in_chunks
 
 Link = Literal["logistic", "probit"]
 _BLOCK = 256
 _GROUP = 4  # features taken in one pass over a block
+_SUMMED_IN_SINGLE = 8  # bumps, before they join a total of 64 bits
 _LOG2_E = 1.4426950408889634
 
 
@@ -64,16 +65,24 @@ def pack_centres(features: Floats) -> Floats:
 def pack_cells(features: Floats) -> Floats:
     """The same in whole blocks, so that every cell meets the very same instructions."""
     points = pack_centres(features)
-    points = np.pad(points, ((0, -len(points) % _BLOCK), (0, 0)))
-    blocks = points.reshape(len(points) // _BLOCK, _BLOCK, points.shape[1])
-    return np.ascontiguousarray(blocks.transpose(0, 2, 1))
+    blocks, width = -(-len(points) // _BLOCK), points.shape[1]
+    points.resize((blocks * _BLOCK, width), refcheck=False)
+    packed = _single_rows(blocks * width).reshape(blocks, width, _BLOCK)
+    packed[:] = points.reshape(blocks, _BLOCK, width).transpose(0, 2, 1)
+    return packed
+
+
+def _single_rows(count: int) -> Floats:
+    return aligned_empty(count, _BLOCK // 2).view(np.float32)
 
 
 def radial_sums(cells: Floats, centres: Floats, weights: Floats) -> Floats:
     """The sum at each packed cell, padding included. A bump is exact to about 2e-7."""
     total = np.zeros((len(cells), _BLOCK))
-    weights = np.ascontiguousarray(weights, dtype=np.float64)
-    _add_bumps(cells, centres, weights, np.zeros(_BLOCK, dtype=np.float32), total)
+    weights = np.ascontiguousarray(weights, dtype=np.float32)
+    scratch = _single_rows(2)
+    scratch[:] = 0
+    _add_bumps(cells, centres, weights, *scratch, total)
     return total.ravel()
 
 
@@ -87,7 +96,7 @@ def radial_matrix(first: Floats, second: Floats) -> Floats:
 
 @vector_kernel
 def _add_bumps(
-    cells: Floats, centres: Floats, weights: Floats, squares: Floats, total: Floats
+    cells: Floats, centres: Floats, weights: Floats, squares: Floats, some: Floats, total: Floats
 ) -> None:
     single = np.float32
     for block in range(len(cells)):
@@ -108,5 +117,9 @@ def _add_bumps(
                 series = single(1 / 2) + f * (single(1 / 6) + f * series)
                 series = single(1) + f * (single(1) + f * series)
                 power = np.int32((127 - np.int32(whole)) << 23).view(np.float32)
-                out[i] += weight * (series * power)
+                some[i] += weight * (series * power)
                 squares[i] = 0
+            if (centre + 1) % _SUMMED_IN_SINGLE == 0 or centre + 1 == len(centres):
+                for i in range(len(some)):
+                    out[i] += some[i]
+                    some[i] = 0
