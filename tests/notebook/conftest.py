@@ -13,6 +13,7 @@ matplotlib.use("agg")
 
 @pytest.fixture(autouse=True)
 def no_figures_left_open():
+    pyplot.close("all")  # tests in other folders plot too
     yield
     pyplot.close("all")
 
