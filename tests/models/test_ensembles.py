@@ -95,7 +95,7 @@ def test_maxents_share_of_a_large_background_gives_the_same_niche(monkeypatch):
     found = land[rng.choice(len(land), 300, p=density / density.sum())]
     X, y = np.vstack([found, land]), np.repeat([1, 0], [300, len(land)])
     some = DefaultEnsemble().fit(X, y).scorer_.members[0]
-    monkeypatch.setattr("nichecraft.models.default._MAXENT_BACKGROUND", len(land))
+    monkeypatch.setattr("nichecraft.models.maxent.rough._BACKGROUND", len(land))
     whole = DefaultEnsemble().fit(X, y).scorer_.members[0]
     np.testing.assert_array_equal(some.limits, whole.limits)
     assert 0 < np.abs(some(found.T) - whole(found.T)).mean() < 0.01

@@ -43,9 +43,10 @@ class Training:
         return np.where(self.present, self.weight, self.weight * ratio)
 
     def rows(self, which: Mask | Ints) -> "Training":
+        which = np.flatnonzero(which) if which.dtype == bool else which
         return replace(
             self,
-            X=self.X[which],
+            X=self.X.take(which, axis=0),
             present=self.present[which],
             weight=self.weight[which],
             visits=self.visits[which] if self.visits else None,

@@ -8,11 +8,8 @@ import numpy as np
 
 from nichecraft.arrays import Floats
 from nichecraft.models.base import Categorical, RandomState, SuitabilityModel, Training
-from nichecraft.models.drawing import even_counts
 from nichecraft.models.joint import fit_joint
-from nichecraft.models.maxent.estimator import Maxent
-from nichecraft.models.maxent.lambdas import Lambdas
-from nichecraft.models.maxent.penalties import automatic_classes
+from nichecraft.models.maxent.rough import RoughMaxent
 from nichecraft.models.scorers.additive import Additive
 from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Blend, Combined
@@ -29,7 +26,6 @@ _MANY_COLUMNS, _VOTES_OF_BOOSTED = 30, 1.5
 _BOOSTED_TREES: dict[str, Any] = {"trees": 100, "splits": 2, "learning_rate": 0.05}
 _MULTIPLIER, _MULTIPLIER_WITH_JOINT = 1.5, 2.5
 _MOST_CANDIDATES = 12
-_MAXENT_BACKGROUND = 2500
 # Most species occupy a small part of their area, so suitability starts well above the average.
 _RATIO_AT_A_HALF = 3.0
 
@@ -89,14 +85,13 @@ class DefaultEnsemble(SuitabilityModel):
         network, shares_effort = self.joint or (_network_alone(training, rng), True)
         log_ratio = network(layers)
         ratio = np.exp(np.minimum(log_ratio - _log_average(log_ratio, training), 100))
-        chance = _chance_of_use(training, ratio, rng)
+        rough = RoughMaxent(training, ratio, rng)
 
         adjustment = Additive.of([], 0.0, len(layers), "identity")
         if not shares_effort:
             # Maxent on background that is tilted by the network fits only what that leaves out.
             tilt = weight * ratio / weight[background].mean() + 1e-12
-            tilted = replace(training, weight=np.where(background, tilt, weight))
-            lambdas = _maxent(_used(tilted, chance), rng, _MULTIPLIER)
+            lambdas = rough.lambdas(_MULTIPLIER, weight=np.where(background, tilt, weight))
             adjustment = lambdas.scorer(training.names, "identity", 0.0, True)
             log_ratio += adjustment(layers)
         average = _log_average(log_ratio, training)
@@ -107,7 +102,7 @@ class DefaultEnsemble(SuitabilityModel):
         if not self.joint:
             votes, multiplier = _VOTES_ALONE, _MULTIPLIER
             candidates = max(candidates, min(len(layers) // 2, _MOST_CANDIDATES))
-        maxent = _maxent_member(_used(training, chance), rng, bool(self.joint))
+        maxent = _maxent_member(rough, bool(self.joint))
         trees, out_of_bag = grow_votes(training, candidates, rng)
         members = [maxent, trees, AdjustedNetwork(network, adjustment)]
         of_members = [maxent(layers), out_of_bag, logistic_in_place(log_ratio - average)]
@@ -117,8 +112,9 @@ class DefaultEnsemble(SuitabilityModel):
             of_members.append(members[-1](layers))
 
         scores = np.array(of_members)
-        covariance = np.cov(scores[:, background], aweights=weight[background], ddof=0)
-        shares = np.array(list(votes.values())) / (np.sqrt(np.diag(covariance)) + _LEAST_SPREAD)
+        area = weight * background / weight[background].sum()
+        spreads = np.sqrt((scores - (scores @ area)[:, None]) ** 2 @ area)
+        shares = np.array(list(votes.values())) / (spreads + _LEAST_SPREAD)
         blend = Blend(shares, odds_divisor=_RATIO_AT_A_HALF)
         self.out_of_bag_ = blend(scores)
         self.weights_ = dict(zip(votes, (shares / shares.sum()).tolist(), strict=True))
@@ -142,9 +138,8 @@ class MaxentMember(SuitabilityModel):
         self.categorical = categorical
 
     def _fit(self, training: Training) -> Scorer:
-        rng = self._rng()
-        chance = _chance_of_use(training, np.ones(len(training.X)), rng)
-        return as_whole(_maxent_member(_used(training, chance), rng, self.beside_joint))
+        rough = RoughMaxent(training, np.ones(len(training.X)), self._rng())
+        return as_whole(_maxent_member(rough, self.beside_joint))
 
 
 def as_whole(member: Scorer) -> Combined:
@@ -152,24 +147,10 @@ def as_whole(member: Scorer) -> Combined:
     return Combined((member,), Blend(np.ones(1), odds_divisor=_RATIO_AT_A_HALF))
 
 
-def _maxent_member(training: Training, rng: np.random.Generator, beside_joint: bool) -> Scorer:
+def _maxent_member(maxent: RoughMaxent, beside_joint: bool) -> Scorer:
     multiplier = _MULTIPLIER_WITH_JOINT if beside_joint else _MULTIPLIER
-    lambdas = _maxent(training, rng, multiplier, thresholds=not beside_joint)
-    return lambdas.scorer(training.names, "logistic", np.log(lambdas.background_points), True)
-
-
-class _RoughMaxent(Maxent):
-    """The last steps to the optimum take half of the time, and do not show in a blend."""
-
-    _tolerance = 0.1
-
-
-def _maxent(
-    training: Training, rng: np.random.Generator, multiplier: float, thresholds: bool = False
-) -> Lambdas:
-    features = automatic_classes(training.weight[training.present].sum())
-    maxent = _RoughMaxent(features=features + ("t" if thresholds else ""), multiplier=multiplier)
-    return maxent.fit_training(training, rng).lambdas_
+    lambdas = maxent.lambdas(multiplier, thresholds=not beside_joint)
+    return lambdas.scorer(maxent.names, "logistic", np.log(lambdas.background_points), True)
 
 
 def _columns(training: Training) -> int:
@@ -183,29 +164,6 @@ def _log_average(log_density: Floats, training: Training) -> float:
     values, weight = log_density[~training.present], training.weight[~training.present]
     top = values.max()
     return float(top + np.log(np.average(np.exp(values - top), weights=weight)))
-
-
-def _chance_of_use(training: Training, ratio: Floats, rng: np.random.Generator) -> Floats:
-    """A sample for Maxent: the chance that each of its rows had of being in it, and 0 for the rest.
-
-    Half of its background follows the network's `ratio`, so a narrow niche keeps its detail.
-    """
-    X, present = training.X, training.present
-    if np.count_nonzero(~present) <= 1.5 * _MAXENT_BACKGROUND:
-        return np.ones(len(X))
-    need = training.weight * (1 + ratio)
-    chance = np.minimum(need * (_MAXENT_BACKGROUND / need[~present].sum()), 1)
-    # Maxent adds the presences that its background lacks, and clamps at the extremes.
-    keys = np.einsum("ij,j", X, rng.random(X.shape[1]))
-    is_sure = present | np.isin(keys, keys[present]) | (chance == 1)
-    is_sure[X.argmin(axis=0)] = is_sure[X.argmax(axis=0)] = True
-    is_drawn = even_counts(chance, chance.sum(), rng) > 0
-    return np.where(is_sure, 1.0, chance * is_drawn)
-
-
-def _used(training: Training, chance: Floats) -> Training:
-    rows = training.rows(chance > 0)
-    return replace(rows, weight=rows.weight / chance[chance > 0])
 
 
 def _network_alone(training: Training, rng: np.random.Generator) -> Network:

@@ -43,6 +43,22 @@ class Levels:
             starts.append(starts[-1] + len(values[-1]))
         return cls(np.concatenate(values), np.array(starts), codes)
 
+    def merged(self, among: Mask, most: int) -> "Levels":
+        """For some predictors, about `most` runs of levels, each at its mean. The ends stay."""
+        rows = np.bincount(self.codes.ravel(), minlength=len(self.value))
+        is_new = np.ones(len(rows), dtype=bool)
+        for start, stop in zip(self.starts[:-1][among], self.starts[1:][among], strict=True):
+            if stop - start > most:
+                # Ranks alone would lump the long tails, where rare species often live.
+                value = self.value[start:stop]
+                reach = (value - value[0]) / (value[-1] - value[0])
+                run = np.floor(most * (0.75 * np.arange(len(value)) / len(value) + 0.25 * reach))
+                is_new[start + 2 : stop - 1] = run[2:-1] != run[1:-2]
+        run, firsts = is_new.cumsum(dtype=np.uint32) - np.uint32(1), self.value[is_new]
+        above = np.bincount(run, rows * (self.value - firsts.take(run))) / np.bincount(run, rows)
+        starts = np.append(run[self.starts[:-1]], len(firsts))
+        return Levels(firsts + above, starts, run.take(self.codes))
+
     def row_keys(self) -> Ints:
         """Numbers that are equal for rows whose every value is."""
         mixers = np.random.default_rng(0).integers(2**63, size=len(self.codes), dtype=np.uint64)
@@ -56,9 +72,9 @@ class CandidateFeatures:
     same. A feature that is not on offer has an infinite penalty.
     """
 
-    def __init__(self, training: Training, classes: str, multiplier: float) -> None:
-        layers = np.ascontiguousarray(training.X.T)
-        self.levels = Levels.of(layers)
+    def __init__(self, training: Training, levels: Levels, classes: str, multiplier: float) -> None:
+        """The rows' values are taken from `levels`."""
+        self.levels, layers = levels, levels.value.take(levels.codes)
         self.categorical, keys = training.categorical, self.levels.row_keys()
         found, found_weight = _distinct(keys, training.weight, training.present)
         others, other_weight = _distinct(keys, training.weight, ~training.present)
@@ -128,10 +144,11 @@ class CandidateFeatures:
         return means
 
     def _ranges_of_polynomials(self) -> Floats:
-        ranges = np.empty((self.polynomials, 2))
-        for index, (first, second) in enumerate(self._pairs):
-            feature = self._with_ones[first] * self._with_ones[second]
-            ranges[index] = feature.min(), feature.max()
+        ranges, step = np.empty((self.polynomials, 2)), 1 + 2**15 // self.background.shape[1]
+        for start in range(0, len(ranges), step):
+            first, second = self._pairs[start : start + step].T
+            features = self._with_ones[first] * self._with_ones[second]
+            ranges[start : start + step].T[:] = features.min(axis=1), features.max(axis=1)
         return ranges
 
     def _polynomial_penalties(self, at_presences: Floats, share: Floats, classes: str) -> Floats:

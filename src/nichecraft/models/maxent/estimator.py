@@ -13,7 +13,7 @@ from nichecraft.arrays import Floats
 from nichecraft.errors import InputError, unknown
 from nichecraft.files import write_text
 from nichecraft.models.base import Categorical, SuitabilityModel, Training
-from nichecraft.models.maxent.candidates import CandidateFeatures
+from nichecraft.models.maxent.candidates import CandidateFeatures, Levels
 from nichecraft.models.maxent.lambdas import Kind, Lambdas, LambdasLine
 from nichecraft.models.maxent.penalties import FEATURE_CLASSES, automatic_classes
 from nichecraft.models.maxent.solver import Solution, solve
@@ -23,6 +23,7 @@ from nichecraft.models.scorers.base import Scorer
 from nichecraft.models.scorers.composite import Rescaled
 
 Output = Literal["cloglog", "logistic", "raw", "cumulative"]
+_TOLERANCE = 1e-4
 
 
 class RawOutput(NamedTuple):
@@ -70,8 +71,6 @@ class Maxent(SuitabilityModel):
     >>> Maxent(features="lq").fit(X, y).predict([[1, 0], [-2, 0]]).tolist()
     [True, False]
     """
-
-    _tolerance = 1e-4
 
     def __init__(
         self,
@@ -197,8 +196,9 @@ class Maxent(SuitabilityModel):
 
     def _fit(self, training: Training) -> Scorer:
         self.feature_classes_ = self._classes(training.weight[training.present].sum())
-        candidates = CandidateFeatures(training, self.feature_classes_, self.multiplier)
-        solution = solve(candidates, self._tolerance)
+        levels = Levels.of(np.ascontiguousarray(training.X.T))
+        candidates = CandidateFeatures(training, levels, self.feature_classes_, self.multiplier)
+        solution = solve(candidates, _TOLERANCE)
         if not solution.converged:
             from sklearn.exceptions import ConvergenceWarning
 
@@ -206,16 +206,9 @@ class Maxent(SuitabilityModel):
         self._names = training.names
         self.gain_, self.unregularised_gain_ = solution.gain, solution.unregularised_gain
         self.coefficient_count_ = len(solution.features)
-
-        weight = candidates.background_weight
-        features = tuple(_features(candidates, solution, training.names))
-        unscaled = Lambdas(features, 0.0, 1.0, float(weight.sum()), 0.0)
-        linear = unscaled.scorer(training.names, "identity", 0.0, True)(candidates.background)
-        top = float(linear.max())
-        density = float(weight @ np.exp(linear - top))
-        log_raw = linear - top - np.log(density)
-        self.entropy_ = float(-solution.mass @ log_raw)
-        self.lambdas_: Lambdas = replace(unscaled, top=top, density=density, entropy=self.entropy_)
+        lambdas, log_raw = lambdas_of(candidates, solution, training.names)
+        self.lambdas_: Lambdas = lambdas
+        self.entropy_, weight = lambdas.entropy, candidates.background_weight
         presences = np.ascontiguousarray(training.X[training.present].T)
         self._background: RawOutput | None = RawOutput(
             candidates.background, weight, np.exp(log_raw), self._scorer("raw")(presences)
@@ -248,6 +241,20 @@ class Maxent(SuitabilityModel):
         values, position = np.unique(self._background.raw, return_inverse=True)
         mass = np.bincount(position, self._background.weight) * values
         return values, mass.cumsum().clip(max=1)
+
+
+def lambdas_of(
+    candidates: CandidateFeatures, solution: Solution, names: tuple[str, ...]
+) -> tuple[Lambdas, Floats]:
+    """The model as maxent.jar writes it, and the log of its raw output over the background."""
+    weight, features = candidates.background_weight, tuple(_features(candidates, solution, names))
+    unscaled = Lambdas(features, 0.0, 1.0, float(weight.sum()), 0.0)
+    linear = unscaled.scorer(names, "identity", 0.0, True)(candidates.background)
+    top = float(linear.max())
+    density = float(weight @ np.exp(linear - top))
+    log_raw = linear - top - np.log(density)
+    entropy = float(-solution.mass @ log_raw)
+    return replace(unscaled, top=top, density=density, entropy=entropy), log_raw
 
 
 def _features(

@@ -80,9 +80,9 @@ def radial_sums(cells: Floats, centres: Floats, weights: Floats) -> Floats:
     """The sum at each packed cell, padding included. A bump is exact to about 2e-7."""
     total = np.zeros((len(cells), _BLOCK))
     weights = np.ascontiguousarray(weights, dtype=np.float32)
-    scratch = _single_rows(2)
-    scratch[:] = 0
-    _add_bumps(cells, centres, weights, *scratch, total)
+    squares, some = _single_rows(2)
+    squares[:] = some[:] = 0
+    _add_bumps(cells, centres, weights, squares, some, total)
     return total.ravel()
 
 
