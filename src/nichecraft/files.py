@@ -96,14 +96,19 @@ def sidecar(path: Path, suffix: str) -> Path:
 def remove(path: Path) -> None:
     """Delete a file, and whatever GDAL keeps beside it."""
     path.unlink(missing_ok=True)
-    for suffix in _SIDECAR_SUFFIXES:
+    for suffix in _sidecars_of(path):
         sidecar(path, suffix).unlink(missing_ok=True)
+
+
+def _sidecars_of(path: Path) -> list[str]:
+    """Their suffixes. Asking by text is several times as quick as by `Path`."""
+    return [suffix for suffix in _SIDECAR_SUFFIXES if os.access(f"{path}{suffix}", os.F_OK)]
 
 
 def move(source: Path, target: Path) -> Path:
     """Replace `target`, with its sidecars. It is never seen with those of another file."""
-    own = [suffix for suffix in _SIDECAR_SUFFIXES if sidecar(source, suffix).exists()]
-    if own or any(sidecar(target, suffix).exists() for suffix in _SIDECAR_SUFFIXES):
+    own = _sidecars_of(source)
+    if own or _sidecars_of(target):
         remove(target)
     for suffix in own:
         _rename(sidecar(source, suffix), sidecar(target, suffix))

@@ -121,10 +121,18 @@ class Scored:
 
     def _representatives(self, group: Ints) -> tuple[Ints, Floats]:
         """Few rows, spread over the scores of every group, and weights that stand for all."""
-        order, parts = np.lexsort((self.score, group)), []
+        rising = _roughly_rising(self.score)
+        narrow = group[rising].astype(np.min_scalar_type(group.max()))  # which sorts by radix
+        order, parts = rising[narrow.argsort(kind="stable")], []
         for side in (True, False):
             rows = order[self.present[order] == side]
             kept, weight = condense(self.weight[rows], _ROWS_OF_A_CLASS, generator(0))
             parts.append((rows[kept], weight))
         rows, weight = map(np.concatenate, zip(*parts, strict=True))
         return rows, weight
+
+
+def _roughly_rising(scores: Floats) -> Ints:
+    """Their order, to nine digits of their range. A stable sort takes five times as long."""
+    steps = ((scores - scores.min()) * (2**30 / (np.ptp(scores) or 1))).astype(np.int64)
+    return np.sort(steps << 32 | np.arange(len(scores))) & 2**32 - 1

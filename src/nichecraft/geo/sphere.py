@@ -1,6 +1,7 @@
 """Distances and directions on the sphere: right at any latitude and across the antimeridian."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,9 +21,17 @@ def wrap_longitude(longitude: ArrayLike, west: float = -180.0) -> Floats:
 
 def unit_vectors(longitude: ArrayLike, latitude: ArrayLike) -> Floats:
     """Places as rows of x, y, z. A k-d tree on these finds true nearest neighbours."""
-    lon, lat = np.broadcast_arrays(np.radians(longitude), np.radians(latitude))
-    ring = np.cos(lat)
-    return np.stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)], axis=-1)
+    (east, outward), (up, ring) = _sine_and_cosine(longitude), _sine_and_cosine(latitude)
+    vectors = np.empty((*np.broadcast_shapes(east.shape, up.shape), 3))
+    vectors[..., 0], vectors[..., 1], vectors[..., 2] = ring * outward, ring * east, up
+    return vectors
+
+
+def _sine_and_cosine(degrees: ArrayLike) -> tuple[Floats, Floats]:
+    """From the tangent of half the angle, which takes a fraction of the time."""
+    tangent = np.tan(np.multiply(degrees, np.pi / 360, dtype=np.float64))
+    twice_squared_cosine = 2 / (1 + tangent * tangent)
+    return tangent * twice_squared_cosine, twice_squared_cosine - 1
 
 
 def lonlat_of(vectors: Floats) -> tuple[Floats, Floats]:
@@ -80,7 +89,7 @@ class LocalPlane(Stored, kind="local_plane"):
         return cls(float(lon), float(lat))
 
     def project(self, longitude: ArrayLike, latitude: ArrayLike) -> tuple[Floats, Floats]:
-        east, north, up = np.moveaxis(unit_vectors(longitude, latitude) @ self._axes().T, -1, 0)
+        east, north, up = np.moveaxis(unit_vectors(longitude, latitude) @ self._axes.T, -1, 0)
         scale = EARTH_RADIUS_M * np.sqrt(2 / np.maximum(1 + up, 1e-12))
         return east * scale, north * scale
 
@@ -89,8 +98,9 @@ class LocalPlane(Stored, kind="local_plane"):
         chord_squared = np.minimum(east**2 + north**2, 4.0)
         shrink = np.sqrt(1 - chord_squared / 4)
         local = np.stack([east * shrink, north * shrink, 1 - chord_squared / 2], axis=-1)
-        return lonlat_of(local @ self._axes())
+        return lonlat_of(local @ self._axes)
 
+    @cached_property
     def _axes(self) -> Floats:
         up = unit_vectors(self.longitude, self.latitude)
         east = unit_vectors(self.longitude + 90, 0.0)

@@ -64,8 +64,9 @@ class Blocks(Partition, kind="blocks"):
 
     def label(self, sample: Sample) -> Ints:
         keys = _block_keys(*self.plane.project(*sample.centre.T), self.size)
-        row, col = np.divmod(keys, _STRIDE)
-        chequered = (col + row % 2 * (self.folds // 2)) % self.folds
+        row = keys // _STRIDE
+        steps = keys - row * _STRIDE + (row & 1) * (self.folds // 2)
+        chequered = steps - steps // self.folds * self.folds  # vectorised, as `%` is not
         return listed_or(keys, self.blocks, self.block_folds, chequered)
 
 

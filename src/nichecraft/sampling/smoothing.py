@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from nichecraft.arrays import Floats, Ints
-from nichecraft.compiled import vector_kernel
 from nichecraft.geo.grid import Grid, Window
 
 _REACH = 4.0
@@ -85,10 +84,9 @@ class Smoother:
 
     def __call__(self, cells: Ints, weights: Floats) -> Floats:
         """The kernel sum in every cell, by cell number."""
-        binned, smoothed = (np.zeros(self.grid.size, np.float32) for _ in range(2))
-        line = np.zeros(3 * self.grid.width, np.float32)
-        _convolve(cells, weights, self._down, self._across, self._wraps, binned, line, smoothed)
-        return smoothed
+        from nichecraft.sampling.convolution import convolved
+
+        return convolved(cells, weights, self._down, self._across, self.grid.width, self._wraps)
 
 
 def totals(groups: Ints, weights: Floats | None, count: int) -> Floats:
@@ -106,37 +104,3 @@ def _taps(bandwidths: Floats, farthest: int) -> Floats:
     away = np.arange(int(min(_REACH * bandwidths.max() + 0.5, farthest)) + 1)
     within = away <= _REACH * bandwidths[:, None] + 0.5
     return np.where(within, np.exp(-0.5 * (away / bandwidths[:, None]) ** 2), 0).astype(np.float32)
-
-
-@vector_kernel
-def _convolve(
-    cells: Ints,
-    weights: Floats,
-    down: Floats,
-    across: Floats,
-    wraps: bool,
-    binned: Floats,
-    line: Floats,
-    out: Floats,
-) -> None:
-    for index in range(len(cells)):
-        binned[cells[index]] += weights[index]
-    height, width = len(down), len(line) // 3
-    middle = line[width : 2 * width]
-    for row in range(height):
-        for col in range(width):
-            middle[col] = 0.0
-        for other in range(max(row - down.shape[1] + 1, 0), min(row + down.shape[1], height)):
-            tap, source = down[row, abs(other - row)], binned[other * width :]
-            for col in range(width):
-                middle[col] += tap * source[col]
-        if wraps:
-            for col in range(width):
-                line[col] = line[2 * width + col] = middle[col]
-        target = out[row * width :]
-        for shift in range(across.shape[1]):
-            tap = across[row, shift] * np.float32(1 if shift else 0.5)
-            left, right = line[width - shift :], line[width + shift :]
-            if tap > 0:
-                for col in range(width):
-                    target[col] += tap * (left[col] + right[col])

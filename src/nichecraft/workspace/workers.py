@@ -35,6 +35,8 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# Left to itself, glibc hands a new process's arrays back at once, and must then fetch them anew.
+_KEEPING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 
 class Workers(ExitStack):
@@ -140,7 +142,7 @@ class Workers(ExitStack):
         self.enter_context(lifeline)
         self.enter_context(own_end)
         pool = ProcessPoolExecutor(
-            self.count, env=_ONE_THREAD, initializer=_follow, initargs=(lifeline,)
+            self.count, env=_ONE_THREAD | _KEEPING_MEMORY, initializer=_follow, initargs=(lifeline,)
         )
         self.callback(pool.shutdown, kill_workers=True)
         return pool
