@@ -3,7 +3,8 @@
     python benchmarks/commands.py [CASE...] [--beside PATH/TO/OTHER/nichecraft]
 
 Both releases get the same files and options, one worker and one thread, and have their kernels
-compiled unless the case is the first run. Short commands give the median of three.
+compiled unless the case is the first run. Short commands take turns with what they are set beside,
+so that a machine whose speed drifts favours neither, and give the median of seven.
 
 maxent_jar  five cross-validated replicates with their maps and response curves, on ASCII grids
 r_ensemble  only its members' fits, to six training sets: no start-up, prediction or map. It lacks
@@ -20,6 +21,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -38,6 +40,12 @@ MAXENT_JAR = harness.SHARED / "reference/maxent.jar"
 BRADYPUS = (SLOTH / "bradypus.csv", "--predictors", SLOTH / "env", "--categorical", "biome")
 Row = tuple[str, float, float | None]
 """A job, our seconds, and those that they are set beside."""
+TURNS = 7
+
+
+def in_turns(*timings: Callable[[], float]) -> list[float]:
+    rounds = [[seconds() for seconds in timings] for _ in range(TURNS)]
+    return [median(seconds) for seconds in zip(*rounds, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -55,9 +63,6 @@ class Release:
         shutil.rmtree(self.out, ignore_errors=True)
         return self.again(*arguments, workers=workers, **variables)
 
-    def typical(self, *arguments: object) -> float:
-        return median(self.afresh(*arguments).cpu_s for _ in range(3))
-
 
 @dataclass(frozen=True)
 class Bench:
@@ -67,6 +72,11 @@ class Bench:
 
     def row(self, job: str, seconds: Callable[[Release], float]) -> Row:
         return job, seconds(self.ours), seconds(self.other) if self.other else None
+
+    def typical(self, job: str, seconds: Callable[[Release], float]) -> Row:
+        releases = filter(None, (self.ours, self.other))
+        ours, *other = in_turns(*(partial(seconds, release) for release in releases))
+        return job, ours, other[0] if other else None
 
     def once(self, job: str, *arguments: object) -> Row:
         return self.row(job, lambda release: release.afresh(*arguments).cpu_s)
@@ -85,7 +95,7 @@ class Bench:
 
 
 def bradypus(bench: Bench) -> Iterator[Row]:
-    yield bench.row("Bradypus, default", lambda release: release.typical("run", *BRADYPUS))
+    yield bench.typical("Bradypus, default", lambda release: release.afresh("run", *BRADYPUS).cpu_s)
 
 
 def maxent_jar(bench: Bench) -> Iterator[Row]:
@@ -103,17 +113,21 @@ def maxent_jar(bench: Bench) -> Iterator[Row]:
     java = "java", "-Djava.awt.headless=true", "-XX:ActiveProcessorCount=1", "-jar", MAXENT_JAR
     files = "-s", samples, "-e", grids, "-o", out, "-t", "biome"
     quietly = "autorun", "novisible", "nowarnings", "redoifexists"
-    theirs = harness.usage_of(*java, *files, *quietly, "replicates=5", "responsecurves").cpu_s
+    on_grids = SLOTH / "bradypus.csv", "--predictors", grids, "--categorical", "biome"
+    ours, theirs = in_turns(
+        lambda: bench.ours.afresh("run", *on_grids).cpu_s,
+        lambda: harness.usage_of(*java, *files, *quietly, "replicates=5", "responsecurves").cpu_s,
+    )
     if not (out / "Bradypus_variegatus_avg.asc").exists():
         raise RuntimeError("maxent.jar wrote no map")
-    on_grids = SLOTH / "bradypus.csv", "--predictors", grids, "--categorical", "biome"
-    yield "Bradypus on ASCII grids, beside maxent.jar", bench.ours.typical("run", *on_grids), theirs
+    yield "Bradypus on ASCII grids, beside maxent.jar", ours, theirs
 
 
 def r_ensemble(bench: Bench) -> Iterator[Row]:
     from ensembles import r_ensemble_seconds  # it imports peers that no other case needs
 
-    ours, training = bench.ours.typical("run", *BRADYPUS), bench.scratch / "training.csv"
+    (ours,) = in_turns(lambda: bench.ours.afresh("run", *BRADYPUS).cpu_s)
+    training = bench.scratch / "training.csv"
     model = nichecraft.SavedModel.load(next(bench.ours.out.rglob("*.safetensors")))
     presences = nichecraft.run(bench.ours.out).species[model.species].presences
     rows = pl.DataFrame(model.reference, list(model.variables.names)).drop("biome")
@@ -126,11 +140,9 @@ def r_ensemble(bench: Bench) -> Iterator[Row]:
 
 
 def unchanged(bench: Bench) -> Iterator[Row]:
-    def seconds(release: Release) -> float:
-        release.afresh("run", *BRADYPUS)
-        return median(release.again("run", *BRADYPUS).cpu_s for _ in range(3))
-
-    yield bench.row("Bradypus, unchanged", seconds)
+    bench.once("", "run", *BRADYPUS)
+    job = "Bradypus, unchanged"
+    yield bench.typical(job, lambda release: release.again("run", *BRADYPUS).cpu_s)
 
 
 def first_run(bench: Bench) -> Iterator[Row]:

@@ -41,7 +41,7 @@ def solve_with_svc(
     return Dual(weights, sums[: len(bounds)], float(machine.intercept_[0]))
 
 
-SOLVERS = nullcontext(), patch(f"{SVM.__module__}.solve_dual", solve_with_svc)
+SOLVERS = nullcontext(), patch("nichecraft.models.kernels.svm.solve_dual", solve_with_svc)
 
 
 def whole_run() -> None:
