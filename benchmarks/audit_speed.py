@@ -36,7 +36,7 @@ STUDIES = {
 def timings(jar: Path, folder: Path) -> Iterator[tuple]:
     for name, (records, layers, factors) in STUDIES.items():
         settings = {"predictors": DATA / layers, "categorical": factors, "species": name}
-        with patch("nichecraft.stages.audit.full_findings", wraps=quick_findings) as seen:
+        with patch("nichecraft.commands.audit.full_findings", wraps=quick_findings) as seen:
             nichecraft.audit(DATA / records, folder / name, workers=1, progress=False, **settings)
         subject, auditing = seen.call_args.args
         quick = harness.cpu_seconds(lambda: quick_findings(subject, auditing), 3)  # noqa: B023

@@ -27,7 +27,7 @@ from nichecraft.fitting.validation import HeldOut
 from nichecraft.sampling.comparison import chance_of_a_record
 from nichecraft.simulate import Landscape, clustered_species, virtual_landscape
 from nichecraft.simulate.landscape import random_field
-from nichecraft.stages import analysis
+from nichecraft.stages import explain
 
 SIDE, GROUP_RECORDS, SURVEY_SITES, EACH = 100, 4000, 1000, 2
 # Records; the patches' smoothness and contrast; and the niche's sharpness, 1 / its variance.
@@ -183,7 +183,7 @@ def cost(name: str, **settings: object) -> tuple:
     if "species" not in settings:
         run()
     with (
-        patch.object(analysis, "against_chance", timed("null", analysis.against_chance)),
+        patch.object(explain, "_against_chance", timed("null", explain._against_chance)),
         patch.object(HeldOut, "summary", timed("intervals", HeldOut.summary)),
     ):
         whole = harness.cpu_seconds(run)

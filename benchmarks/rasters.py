@@ -153,7 +153,7 @@ def main() -> None:
     )
     scratch = parser.parse_args().scratch
     warnings.simplefilter("ignore")
-    if not scratch.exists():
+    if not (scratch / "run").exists():
         prepare(scratch)
     harness.print_table(["job", "nichecraft s", "peer", "peer s", "ratio"], timings(scratch))
     shutil.rmtree(scratch / "maps")
