@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar, copy_context
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -144,8 +145,16 @@ class Workers(ExitStack):
         pool = ProcessPoolExecutor(
             self.count, env=_ONE_THREAD | _KEEPING_MEMORY, initializer=_follow, initargs=(lifeline,)
         )
-        self.callback(pool.shutdown, kill_workers=True)
+        self.callback(_stop, pool)
         return pool
+
+
+def _stop(pool: Any) -> None:
+    # loky drops the waiting tasks but not their numbers, and would print a KeyError for those.
+    with suppress(Empty):
+        while True:
+            pool._work_ids.get_nowait()
+    pool.shutdown(kill_workers=True)
 
 
 def _with_threads(threads: int, work: Callable[[Any], Any], batch: Any) -> Any:
