@@ -74,9 +74,11 @@ class Bench:
         return job, seconds(self.ours), seconds(self.other) if self.other else None
 
     def typical(self, job: str, seconds: Callable[[Release], float]) -> Row:
-        releases = filter(None, (self.ours, self.other))
-        ours, *other = in_turns(*(partial(seconds, release) for release in releases))
-        return job, ours, other[0] if other else None
+        if self.other is None:
+            (ours,) = in_turns(partial(seconds, self.ours))
+            return job, ours, None
+        ours, other = in_turns(partial(seconds, self.ours), partial(seconds, self.other))
+        return job, ours, other
 
     def once(self, job: str, *arguments: object) -> Row:
         return self.row(job, lambda release: release.afresh(*arguments).cpu_s)
@@ -140,7 +142,7 @@ def r_ensemble(bench: Bench) -> Iterator[Row]:
 
 
 def unchanged(bench: Bench) -> Iterator[Row]:
-    bench.once("", "run", *BRADYPUS)
+    bench.once("The run that is repeated", "run", *BRADYPUS)
     job = "Bradypus, unchanged"
     yield bench.typical(job, lambda release: release.again("run", *BRADYPUS).cpu_s)
 
