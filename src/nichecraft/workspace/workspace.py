@@ -98,7 +98,11 @@ class Workspace(ExitStack):
         keyed = [(self._key(task), task) for task in tasks]
         recalled = [self._recall(key, task) for key, task in keyed]
         pending = [pair for pair, found in zip(keyed, recalled, strict=True) if found is None]
-        self.folder.require_free(path for _, task in pending for path in task.writes)
+        to_write = [path for _, task in pending for path in task.writes]
+        self.folder.require_free(to_write)
+        # Not left to the workers: a cluster may repeat a task while the next stage reads its files.
+        for path in to_write:
+            remove(path)
         batches = [
             part
             for _, alike in itertools.groupby(pending, lambda pair: id(pair[1].shared))
@@ -150,9 +154,6 @@ def _perform(
     stored: Path, root: Path, batched: bool, call: list[tuple[str | None, Task]]
 ) -> list[Entry]:
     store, tasks = Store(stored, root), [task for _, task in call]
-    for task in tasks:
-        for path in task.writes:
-            remove(path)
     function, shared = tasks[0].function, tasks[0].shared
     with storing_in(store):
         if batched:
